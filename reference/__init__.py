@@ -1,0 +1,1 @@
+"""The reference solution of the built-in homework, one module per unit."""
