@@ -1,0 +1,1 @@
+"""Correct solutions written differently from the reference, which the checks must accept."""
