@@ -1,0 +1,30 @@
+"""The leaderboard entry: a classifier of your own design."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def classify(X_train: np.ndarray, y_train: np.ndarray, X_test: np.ndarray) -> np.ndarray:
+    """Return (K,) labels, each 0 or 1, for the rows of X_test, by any method you like.
+
+    X_train is (N, D) and y_train holds its (N,) labels, 0 or 1, with both present. X_test is
+    (K, D), drawn from the same source. The features are finite float64 values with no column
+    of ones added. Their scales may differ widely, some may be constant, and the best boundary
+    need not be linear. Entries are ranked by accuracy on the labels of X_test, which your code
+    never sees. Leave the arguments unchanged.
+    """
+    center, spread = X_train.mean(axis=0), X_train.std(axis=0)
+    spread[spread == 0] = 1
+    X = _with_squares((X_train - center) / spread)
+    theta = np.zeros(X.shape[1])
+    # Newton's method on logistic regression; the penalty keeps theta finite on separable data.
+    for _ in range(10):
+        p = (1 + np.tanh(X @ theta / 2)) / 2
+        hessian = (X.T * (p * (1 - p))) @ X + np.eye(len(theta))
+        theta -= np.linalg.solve(hessian, X.T @ (p - y_train) + theta)
+    return (_with_squares((X_test - center) / spread) @ theta >= 0).astype(int)
+
+
+def _with_squares(Z: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.ones(len(Z)), Z, Z**2])

@@ -1,0 +1,54 @@
+"""Turn labelled text into mean word embeddings.
+
+    python feature.py train.tsv val.tsv test.tsv embeddings.txt out_train out_val out_test
+
+The seven arguments are paths: three raw files and the embeddings to read, then the three
+formatted files to write, in the same order as the raw ones. Files are UTF-8 and have no header,
+no quoting and no blank line. Each has at least one line.
+
+A raw line is a label, 0 or 1, then a tab, then words separated by spaces. There may be no word.
+
+An embedding line is a word and then its D >= 1 values, all separated by tabs. No word has two
+lines. D is the same on every line, but differs from one embedding file to another.
+
+Each raw line gives one formatted line, in the same order: the label, then the D values of the
+mean vector of the line's known words, all separated by tabs and written with six decimals. A
+word is known if it has an embedding line exactly as written, case and punctuation included. A
+repeated word counts each time, and unknown words count neither in the sum nor in the divisor.
+A line with no known word gets D zeros.
+
+For example, if "good" has the values 1 and 0 and "film" has 0 and 3, then
+
+    1<TAB>good good old film    gives    1.000000<TAB>0.666667<TAB>1.000000
+"""
+
+from __future__ import annotations
+
+import sys
+
+import numpy as np
+
+
+def main() -> None:
+    """Read the files named in sys.argv and write the three formatted files."""
+    train, val, test, embeddings_path, out_train, out_val, out_test = sys.argv[1:]
+    embeddings = {word: np.array(values, dtype=float) for word, *values in _read(embeddings_path)}
+    for source, target in ((train, out_train), (val, out_val), (test, out_test)):
+        rows = [[float(label), *_embed(text, embeddings)] for label, text in _read(source)]
+        np.savetxt(target, rows, fmt="%.6f", delimiter="\t")
+
+
+def _read(path: str) -> list[list[str]]:
+    with open(path, encoding="utf-8") as lines:
+        return [line.rstrip("\n").split("\t") for line in lines]
+
+
+def _embed(text: str, embeddings: dict[str, np.ndarray]) -> np.ndarray:
+    known = [embeddings[word] for word in text.split() if word in embeddings]
+    if not known:
+        return np.zeros_like(next(iter(embeddings.values())))
+    return np.mean(known, axis=0)
+
+
+if __name__ == "__main__":
+    main()
