@@ -1,0 +1,33 @@
+"""The entry point. It starts workers' processes first, while this one holds no secret."""
+
+import os
+import sys
+
+
+def main() -> int:
+    # `python -m` puts the current folder on the path, and that may be a submission.
+    here, home = os.getcwd(), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
+    sys.path += [home] * (here == home)
+    from .errors import Refusal
+    from .sandbox.interpreter import ONE_THREAD
+
+    os.environ.update(ONE_THREAD)
+    if os.path.isdir(os.path.join(os.path.dirname(__file__), "course")):
+        from .course.cli import run
+    else:  # a handout
+        from .selfcheck.cli import run
+    try:
+        return run(sys.argv[1:])
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (Refusal, OSError) as problem:
+        print(f"grader: {problem}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Writing checks, and drawing their cases into a bank. Only staff have this package."""

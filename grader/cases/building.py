@@ -1,0 +1,181 @@
+"""Drawing the bank: every check's cases, expected values and allowances, and the mistakes' outputs."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import math
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Raw, Struct, msgpack
+from tqdm import tqdm
+
+from ..errors import AuthorError
+from ..judge.bank import Check, Function, Mistake, Unit
+from ..judge.trial import Trial, Verdict
+from ..parallel import pool
+from ..settings import Settings
+from ..upload.sources import fingerprint
+from .catalogue import Alternative
+from .drawing import draw
+from .homework import Graded, UnitSource, homework
+from .reference import Reference
+from .specs import Case, Run, Spec
+
+
+class Recipe(Struct):
+    folder: Path
+    settings: Settings
+    secret_seed: str
+    version: str
+
+    def unit(self, name: str) -> UnitSource:
+        return homework(self.folder, self.settings, self.version).unit(name)
+
+
+def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
+    sources = [recipe.unit(name) for name in names]
+    tasks = [(source.name, function) for source in sources for function in source.graded]
+    units = {source.name: Unit(source.name, [], [], source.figures) for source in sources}
+    # Hypothesis borrows literals from imported modules, so every process imports the same ones.
+    with pool(len(tasks), _import_units, recipe, names) as processes:
+        try:
+            built = processes.map(partial(_build_function, recipe), *zip(*tasks))
+            for packed in tqdm(built, "Drawing cases", len(tasks), leave=False, disable=None):
+                function, checks = msgpack.decode(packed, type=tuple[Function, list[Check]])
+                units[function.unit].functions.append(function)
+                units[function.unit].checks += checks
+        finally:
+            processes.shutdown(cancel_futures=True)
+    return list(units.values())
+
+
+def _import_units(recipe: Recipe, names: list[str]) -> None:
+    with contextlib.suppress(AuthorError):  # the task that needs it will say so
+        for unit in map(recipe.unit, names):
+            _ = unit.reference, unit.mistakes
+
+
+def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
+    unit = recipe.unit(unit_name)
+    graded = unit.graded[name]
+    checks: list[Check] = []
+    public: list[tuple[Spec, Trial]] = []
+    with contextlib.redirect_stdout(io.StringIO()):
+        for spec in graded.specs:
+            for hidden, cases in _halves(spec, recipe):
+                trial = spec.prepare(cases, unit.reference)
+                verdict = try_locally(trial, unit.reference)
+                first = not public and not hidden and bool(graded.parameters)
+                _require_pass(spec, verdict, first)
+                packed = Raw(msgpack.encode(trial))
+                checks.append(
+                    Check(
+                        spec.title,
+                        name,
+                        spec.kind,
+                        hidden,
+                        packed,
+                        verdict.compared,
+                        spec.seconds,
+                        first,
+                        spec.leaderboard,
+                    )
+                )
+                public += [(spec, trial)] * (not hidden)
+        catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
+        mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
+        mistakes += _miscounts(graded, public, unit.reference)
+    template = fingerprint(unit.templates[graded.module])
+    packed = Raw(msgpack.encode(mistakes))
+    return msgpack.encode(
+        (Function(name, unit_name, graded.module, graded.parameters, template, packed), checks)
+    )
+
+
+def _halves(spec: Spec, recipe: Recipe) -> Iterator[tuple[bool, list[Case]]]:
+    options = recipe.settings.cases
+    count = math.ceil(spec.count * options.scale)
+    examples = [spec.used(example) for example in spec.examples]
+    if not spec.hidden_only:
+        yield False, examples + draw(spec, f"public {options.public_seed}", count)
+    if spec.hidden_only or (count and spec.kind != "stability"):
+        yield True, examples * spec.hidden_only + draw(spec, recipe.secret_seed, count)
+
+
+def try_locally(trial: Trial, reference: Reference) -> Verdict:
+    np.random.seed(0)
+    session = reference.session()
+    session.submit(trial.calls)
+    return trial.judge(session)
+
+
+def _require_pass(spec: Spec, verdict: Verdict, with_conventions: bool) -> None:
+    trial = verdict.trial
+    if verdict.wrong:
+        evidence = trial.evidence(verdict, verdict.wrong[0])
+        why = evidence.fault.message if evidence.fault else evidence.summary
+        raise AuthorError(f'"{spec.title}" fails for the reference itself: {why}\n{evidence.call}')
+    if with_conventions and verdict.breach:
+        raise AuthorError(
+            f"The reference's {spec.function} changes one of its arguments, which costs a student "
+            f"the conventions row. Work on a copy.\n{trial.call_of(verdict, verdict.breach.case)}"
+        )
+
+
+def _sampled(
+    alternative: Alternative, public: list[tuple[Spec, Trial]], reference: Reference
+) -> Mistake:
+    """Values name a mistake if they can. Only otherwise do the other checks."""
+    mistake = Mistake(alternative.id, alternative.hint, caught=False)
+    for spec, trial in public:
+        if mistake.fails_values and spec.kind != "values":
+            break
+        with reference.using(alternative):
+            verdict = try_locally(trial, reference)
+        mistake.caught |= bool(verdict.wrong)
+        mistake.fails_values |= bool(verdict.wrong) and spec.kind == "values"
+        sample = spec.sample(verdict, reference, alternative)
+        # Raising on every case is common to all sorts of mistakes, and identifies none.
+        if sample is not None and verdict.compared:
+            mistake.samples[spec.title] = sample
+    return mistake
+
+
+def _miscounts(
+    graded: Graded, public: list[tuple[Spec, Trial]], reference: Reference
+) -> Iterator[Mistake]:
+    """For each whole-number argument, the mistakes of taking it as one more or one less."""
+    if not public or isinstance(public[0][0], Run) or not graded.parameters:
+        return
+    values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
+    example = values[0][0].examples[:1] or draw(values[0][0], "types", 1)
+    for position, name in enumerate(graded.parameters):
+        if type(example[0].get(name)) is not int:
+            continue
+        for shift, word, mistake_id in [(1, "more", "one-too-many"), (-1, "less", "one-too-few")]:
+            code = partial(_shifted, graded.target, position, shift)
+            mistake = _sampled(
+                Alternative(graded.target, _named(code), "", True), values, reference
+            )
+            if mistake.caught:
+                hint = (
+                    f"Your result is the right one for a {name} that is one {word}. Check where "
+                    "your loop or range starts and ends."
+                )
+                yield Mistake(mistake_id, hint, False, mistake.samples, True)
+
+
+def _named(code: Any) -> Any:
+    code.__name__ = "miscount"
+    return code
+
+
+def _shifted(function: Any, position: int, shift: int, *arguments: Any) -> Any:
+    return function(
+        *(item + shift if at == position else item for at, item in enumerate(arguments))
+    )

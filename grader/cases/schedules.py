@@ -1,0 +1,148 @@
+"""Checks that allow several answers: listed by the author, or by every legal random draw."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import zlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec import msgpack
+
+from ..errors import AuthorError
+from ..judge import tolerances
+from ..judge.choice import Answers, Choice, encode_answers
+from ..judge.display import call_text
+from ..judge.shapes import canonical, numbers, own_numbers
+from ..judge.trial import Trial, Verdict
+from ..sandbox import wire
+from .allowances import size_of
+from .catalogue import Alternative
+from .outcomes import MAX_PATHS, TooManyPaths, outcomes
+from .reference import Reference
+from .specs import Case, Spec, picked
+
+MAX_REPEATS = 2000
+_SENSITIVITY = 10  # assumed, since these answers are too many to nudge one by one
+
+
+def _grouped(sources: list[list[tuple[Any, float]]]) -> tuple[Answers, np.ndarray]:
+    """Merges results that differ only by rounding. Also gives each source's chance of each."""
+    values: list[Any] = [canonical(value) for source in sources for value, _ in source]
+    allowance = _SENSITIVITY * tolerances.VALUES * max(1, size_of(values[0]))
+    rows = [numbers(value, values[0], []) for value in values]
+    if any(row is None for row in rows):
+        chances = np.full((1, len(values)), 1 / len(values))
+        return Answers(values, None, allowance, chances[0], []), chances
+    table = np.array(rows)
+    group, firsts = np.full(len(table), -1), list[int]()
+    for index, row in enumerate(table):
+        if group[index] < 0:
+            group[(group < 0) & (np.abs(table - row).max(axis=1, initial=0) <= allowance / 2)] = (
+                len(firsts)
+            )
+            group[index] = len(firsts)
+            firsts.append(index)
+    chances = np.zeros((len(sources), len(firsts)))
+    origins = [origin for origin, source in enumerate(sources) for _ in source]
+    np.add.at(chances, (origins, group), [chance for source in sources for _, chance in source])
+    return Answers(values, table[firsts], allowance, chances[0], []), chances
+
+
+@dataclass(kw_only=True)
+class OneOf(Spec):
+    answers: Callable[..., Iterable[Any]]
+
+    def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
+        listed = [self.answers(**picked(self.answers, case, self.title)) for case in cases]
+        options = [_grouped([[(value, 1.0) for value in values]])[0] for values in listed]
+        return Choice(
+            calls=[self.call(case, watched=True) for case in cases],
+            options=list(map(encode_answers, options)),
+            owners=list(range(len(cases))),
+            random=False,
+        )
+
+
+@dataclass(kw_only=True)
+class Schedules(Spec):
+    exhaustive: bool  # repeat each case until every schedule should have turned up
+
+    def __post_init__(self) -> None:
+        self.shrinkable = not self.exhaustive
+
+    def used(self, case: Case) -> Case:
+        parameters = inspect.signature(self.target).parameters.values()
+        wanted = [p.name for p in parameters if p.name == "rng" or "Generator" in str(p.annotation)]
+        return super().used({**case, **dict.fromkeys(wanted, wire.Rng(0))})
+
+    def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
+        legal = [self.target, *(item.code for item in reference.schedules(self.target))]
+        trial = Choice(options=[], owners=[], random=True)
+        for index, case in enumerate(cases):
+            values = list(case.values())
+            try:
+                answers, chances = _grouped([_results(function, values) for function in legal])
+            except TooManyPaths:
+                raise AuthorError(
+                    f'"{self.title}": more than {MAX_PATHS} schedules to list. Use fewer rows and '
+                    f"steps.\n{call_text(self.function, values)}"
+                ) from None
+            except AuthorError:
+                raise
+            except Exception as error:
+                call = call_text(self.function, values)
+                raise AuthorError(
+                    f'"{self.title}": the reference raised {error!r}\n{call}'
+                ) from None
+            repeats = 1
+            if self.exhaustive:
+                answers, repeats = self._with_requirements(answers, chances.min(axis=0))
+            trial.options.append(encode_answers(answers))
+            first_seed = zlib.crc32(wire.encode(values)) % 1000
+            for repeat in range(repeats):
+                rng = wire.Rng(first_seed + repeat)
+                seeded = {k: rng if isinstance(v, wire.Rng) else v for k, v in case.items()}
+                trial.calls.append(self.call(seeded, watched=not repeat))
+                trial.owners.append(index)
+        return trial
+
+    def _with_requirements(self, answers: Answers, least: np.ndarray) -> tuple[Answers, int]:
+        """Only results that every legal way of sampling can give are required."""
+        required = np.flatnonzero(least).tolist()
+        if len(required) < 2:
+            raise AuthorError(f'"{self.title}": a case has one result, so it shows no randomness.')
+        miss = 1 - least[required].min()
+        repeats = math.ceil(math.log(tolerances.FALSE_ALARM / len(required)) / math.log(miss))
+        if repeats > MAX_REPEATS:
+            raise AuthorError(
+                f'"{self.title}" would need {repeats} runs of one case to see every schedule. '
+                "Use two or three rows, and one or two passes."
+            )
+        return answers._replace(required=required), repeats
+
+    def sample(self, verdict: Verdict, reference: Reference, mistake: Alternative) -> bytes | None:
+        trial, options = verdict.trial, []
+        assert isinstance(trial, Choice)
+        for case in range(len(trial.options)):
+            values = wire.decode(trial.calls[trial.owners.index(case)].arguments)
+            try:
+                answers = _grouped([_results(mistake.code, values)])[0]
+                usable = np.isfinite(own_numbers(answers.values[0])).all()
+                options.append(encode_answers(answers) if usable else b"")
+            except Exception:
+                options.append(b"")
+        return msgpack.encode(options) if 2 * options.count(b"") <= len(options) else None
+
+
+def _results(function: Callable[..., Any], values: list[Any]) -> list[tuple[Any, float]]:
+    packed = wire.encode(values)
+
+    def run(rng: Any) -> Any:
+        return function(*(rng if isinstance(v, wire.Rng) else v for v in wire.decode(packed)))
+
+    with np.errstate(all="ignore"):
+        return list(outcomes(run))

@@ -1,0 +1,49 @@
+"""Checks of the feature maps."""
+
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from grader import Numbers, arguments, compare, figure, seeded, vectors
+from reference.features import (
+    add_intercept,
+    log_features,
+    polynomial_features,
+    rbf_features,
+    sigmoid_features,
+)
+
+
+def _bases(numbers: Numbers, n: int, j: int) -> dict[str, Any]:
+    return {
+        "x": numbers.reals(n),
+        "centers": numbers.reals(j),
+        "widths": numbers.reals(j, 0.5, 3),
+        "omegas": numbers.reals(j, -4, 4),
+    }
+
+
+matrices = seeded(lambda numbers, n, m: numbers.reals((n, m)), n=(1, 6), m=(1, 4))
+bases = seeded(_bases, n=(1, 7), j=(1, 4))
+degrees = st.sampled_from([2, 3, 1, 4, 5, 9])
+
+checks = [
+    compare(add_intercept, arguments(X=matrices), count=80),
+    compare(polynomial_features, arguments(x=vectors(low=-2, high=2), degree=degrees), count=80),
+    compare(rbf_features, bases, count=80),
+    compare(sigmoid_features, bases, count=80),
+    compare(log_features, arguments(x=vectors(low=0.05, high=9)), count=80),
+]
+
+
+@figure
+def polynomial_fits(student: Any, axes: Any) -> None:
+    """Polynomial fits to ten noisy points (your features and fit_least_squares)."""
+    x, fine = np.linspace(-1, 1, 10), np.linspace(-1, 1, 200)
+    y = np.sin(np.pi * x) + np.random.default_rng(3).normal(0, 0.2, 10)
+    for degree in (1, 3, 9):
+        X, grid = (student.add_intercept(student.polynomial_features(v, degree)) for v in (x, fine))
+        axes.plot(fine, np.dot(grid, student.fit_least_squares(X, y)), label=f"degree {degree}")
+    axes.scatter(x, y, color="black", zorder=3, label="data")
+    axes.set(xlabel="x", ylabel="y", ylim=(-2, 2))

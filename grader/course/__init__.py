@@ -1,0 +1,1 @@
+"""What staff do with an assignment: grade, validate, package, and run a cohort."""

@@ -1,0 +1,112 @@
+"""The submissions that validation grades, made from the reference and its catalogues."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from ..cases.catalogue import Alternative
+from ..cases.homework import UnitSource
+from ..cases.slicing import source_of, standalone
+from ..judge.bank import Function
+from .assignment import Assignment
+from .mutants import mutants
+
+Role = Literal["reference", "template", "constant", "variant", "mistake", "mutant"]
+_CONSTANT = """
+import numpy as _np
+
+def _filled(value):
+    if isinstance(value, tuple):
+        return tuple(map(_filled, value))
+    return _np.full(_np.shape(value), {fill}) if _np.asarray(value).dtype.kind in "biuf" else type(value)()
+"""
+
+
+class Subject(NamedTuple):
+    role: Role
+    label: str
+    changes: dict[str, bytes]  # laid over the reference's files
+    functions: list[str] = []  # noqa: RUF012 - those that it changes
+    approximate: bool = False
+    diff: str = ""
+
+
+def essentials(assignment: Assignment) -> Iterator[Subject]:
+    yield Subject("reference", "the reference", {})
+    yield Subject("template", "the template", templates(assignment))
+    functions = [item for item in assignment.bank.functions.values() if item.parameters]
+    if functions:
+        for label, fill in [("zero", 0), ("constant", 1), ("identity", None)]:
+            changes = _trivial(assignment, functions, fill)
+            yield Subject("constant", f"{label} functions", changes, [f.name for f in functions])
+
+
+def templates(assignment: Assignment) -> dict[str, bytes]:
+    if assignment.settings.suite:
+        return {name: b"" for name in assignment.reference_files if name.endswith(".py")}
+    return {
+        f"{module}.py": source.encode()
+        for unit in assignment.unit_sources()
+        for module, source in unit.templates.items()
+    }
+
+
+def alternatives(assignment: Assignment) -> Iterator[Subject]:
+    for unit in assignment.unit_sources():
+        for item in unit.variants + unit.mistakes:
+            role: Role = "mistake" if item.is_mistake else "variant"
+            changes = _with_alternative(assignment, unit, item)
+            yield Subject(role, item.id, changes, [unit.owner(item).name], item.approximate)
+
+
+def mutated(assignment: Assignment) -> Iterator[Subject]:
+    for unit in assignment.unit_sources():
+        for module in unit.templates:
+            file = f"{module}.py"
+            graded = [item.name for item in unit.graded.values() if item.module == module]
+            for mutant in mutants(assignment.reference_files[file].decode("utf-8-sig")):
+                affected = [mutant.definition] if mutant.definition in graded else graded
+                label = f"{mutant.definition}: {mutant.change}"
+                yield Subject(
+                    "mutant", label, {file: mutant.source.encode()}, affected, diff=mutant.diff
+                )
+
+
+def _pristine(assignment: Assignment) -> dict[str, bytes]:
+    """A catalogue entry may call the function that it replaces."""
+    return {f"reference/{name}": data for name, data in assignment.reference_files.items()}
+
+
+def _with_alternative(
+    assignment: Assignment, unit: UnitSource, item: Alternative
+) -> dict[str, bytes]:
+    graded, name, target = unit.owner(item), item.code.__name__, item.target.__name__
+    file = f"{graded.module}.py"
+    if isinstance(graded.target, str):
+        source = (
+            f"from _alternative import {name}\nimport reference.{graded.module} as script\n"
+            f"script.{target} = {name}\nscript.main()\n"
+        ).encode()
+    else:
+        source = (
+            assignment.reference_files[file]
+            + f"\nfrom _alternative import {name} as {target}\n".encode()
+        )
+    code = source_of(standalone(item.file, name)).encode()
+    return {**_pristine(assignment), "_alternative.py": code, file: source}
+
+
+def _trivial(
+    assignment: Assignment, functions: list[Function], fill: int | None
+) -> dict[str, bytes]:
+    """Constants take the right shape, which is the most that a constant can do."""
+    changes = _pristine(assignment)
+    for function in functions:
+        file = f"{function.module}.py"
+        right = f"reference.{function.module}.{function.name}(*arguments)"
+        result = "arguments[0]" if fill is None else f"_filled({right})"
+        opening = f"\nimport reference.{function.module}\n{_CONSTANT.format(fill=fill)}".encode()
+        changes.setdefault(file, assignment.reference_files[file] + opening)
+        changes[file] += f"\ndef {function.name}(*arguments):\n    return {result}\n".encode()
+    return changes

@@ -1,0 +1,213 @@
+"""Proving that an assignment gives right code full marks, and catches and names wrong code."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+from msgspec import convert
+from tqdm import tqdm
+
+from ..errors import AuthorError
+from ..parallel import pool
+from ..results import Result, Row
+from ..sandbox.spawner import Spawner
+from ..settings import tomllib
+from ..text import listed, points
+from .assignment import Assignment
+from .marker import Marker
+from .subjects import Subject, alternatives, essentials, mutated
+
+EQUIVALENTS = "equivalent.toml"
+_CLAIMS = {
+    "reference": "the reference earns full marks",
+    "template": "the template earns nothing",
+    "constant": "zero, constant and identity functions earn nothing",
+    "caught": "mistakes fail a public check",
+    "variant": "correct variants earn full marks",
+    "mistake": "mistakes are caught, charged once and named",
+    "mutant": "mutants are killed, or listed as equivalent",
+}
+_marker: Marker | None = None
+
+
+def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
+    """Prints what it finds, and says whether the assignment is fit to release."""
+    subjects = list(essentials(assignment))
+    if not quick:
+        subjects += [*alternatives(assignment), *mutated(assignment)]
+    report = _Report(assignment)
+    report.check_catalogue()
+    with pool(
+        len(subjects), _start, assignment.folder, ",".join(assignment.units), trusted
+    ) as processes:
+        try:
+            results = tqdm(
+                processes.map(_grade, subjects),
+                "Validating",
+                len(subjects),
+                leave=False,
+                disable=None,
+            )
+            for result, subject in zip(results, subjects):
+                report.add(subject, result)
+        finally:
+            processes.shutdown(cancel_futures=True)
+    print(report.text())
+    return not report.problems
+
+
+def _start(folder: Path, units: str, trusted: bool) -> None:
+    global _marker
+    _marker = Marker(Assignment(folder, units), None if trusted else Spawner())
+
+
+def _grade(subject: Subject) -> Result:
+    assert _marker is not None
+    upload = _marker.reference()
+    upload.files.update(subject.changes)
+    return _marker.grade(upload, only=subject.functions if subject.role == "mutant" else None)
+
+
+class _Report:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.problems: list[str] = []
+        self.tried, self.held = Counter[str](), Counter[str]()
+        self.equivalent: list[str] = []
+        self.usage: dict[str, tuple[float, str]] = {}
+        self.reasons = _equivalents(assignment.checks / EQUIVALENTS)
+
+    def check_catalogue(self) -> None:
+        """What drawing the bank already showed."""
+        bank = self.assignment.bank
+        public = {check.function for check in bank.checks if not check.hidden}
+        catalogue = [
+            m for name in sorted(public) for m in bank.functions[name].mistakes() if m.catalogued
+        ]
+        ids = Counter(mistake.id for mistake in catalogue)
+        for mistake in catalogue:
+            problem = "" if mistake.caught else "it passes every public check"
+            self._record(
+                "caught", mistake.id, problem or "its id is used twice" * (ids[mistake.id] > 1)
+            )
+
+    def add(self, subject: Subject, result: Result) -> None:
+        lost = [row for row in result.rows if row.outcome != "passed"]
+        if result.has_error:
+            problem = "the grader failed:\n" + "\n".join(result.staff_notes)
+        elif subject.role in ("reference", "variant"):
+            problem = _losses(
+                [row for row in lost if not (subject.approximate and row.kind == "stability")]
+            )
+            self._note_usage(subject, result)
+        elif subject.role == "mistake":
+            problem = _misjudged(subject, lost)
+        elif subject.role == "mutant":
+            problem = "" if lost else self._survivor(subject)
+        else:
+            rows = [
+                row
+                for row in result.rows
+                if not subject.functions or row.function in subject.functions
+            ]
+            earned = [f'"{row.name}"' for row in rows if row.score]
+            # A migrated suite keeps its rows as they are, even those that only look for a file.
+            problem = (
+                f"passes {listed(earned)}" if earned and not self.assignment.settings.suite else ""
+            )
+        self._record(subject.role, subject.label, problem)
+
+    def text(self) -> str:
+        bank = self.assignment.bank
+        cases = sum(check.cases for check in bank.checks)
+        sections = [f"{self.assignment.settings.title}: {cases:,} cases, bank {bank.digest}"]
+        if self.usage:
+            table = pd.DataFrame(
+                [(name, f"{share:.2%}", label) for name, (share, label) in self.usage.items()],
+                columns=["function", "tolerance used", "at most, by"],
+            )
+            sections.append(_aligned(table))
+        if self.equivalent:
+            sections.append("\n".join(["Equivalent mutants:", *self.equivalent]))
+        sections += self.problems
+        table = pd.DataFrame(
+            [
+                (
+                    claim,
+                    f"{self.held[role]} of {self.tried[role]}",
+                    "ok" if self.held[role] == self.tried[role] else "FAILED",
+                )
+                for role, claim in _CLAIMS.items()
+                if self.tried[role]
+            ],
+            columns=["claim", "holds for", "verdict"],
+        )
+        return "\n\n".join([*sections, _aligned(table)])
+
+    def _record(self, role: str, label: str, problem: str) -> None:
+        self.tried[role] += 1
+        self.held[role] += not problem
+        if problem:
+            self.problems.append(f"FAILED {label}: {problem}")
+
+    def _note_usage(self, subject: Subject, result: Result) -> None:
+        for row in result.rows if subject.role == "variant" else ():
+            if row.function in subject.functions and row.outcome == "passed":
+                used = (
+                    row.tolerance_used,
+                    subject.label + " (accepted approximation)" * subject.approximate,
+                )
+                self.usage[row.function] = max(self.usage.get(row.function, used), used)
+
+    def _survivor(self, subject: Subject) -> str:
+        definition, _, change = subject.label.partition(": ")
+        listed_here = self.reasons.get(definition, {})
+        if reason := listed_here.get(change) or listed_here.get("*"):
+            self.equivalent.append(f"  {subject.label}\n      {reason}")
+            return ""
+        return (
+            f"this mutant survived\n{textwrap.indent(subject.diff, '    ')}\n"
+            f"  Strengthen a check or, if it changes nothing that matters, add to {EQUIVALENTS} "
+            f"beside the checks:\n    [{definition}]\n    '''{change}''' = \"the reason\"".replace(
+                "'''", '"'
+            )
+        )
+
+
+def _losses(lost: list[Row]) -> str:
+    if not lost:
+        return ""
+    lead = next((row for row in lost if row.leading), lost[0])
+    amount = points(sum(row.max_score - row.score for row in lost))
+    return f'loses {amount} points, first on "{lead.name}"\n{textwrap.indent(lead.output, "    ")}'
+
+
+def _misjudged(subject: Subject, lost: list[Row]) -> str:
+    if not lost:
+        return "it is not caught"
+    if others := [row for row in lost if row.function not in subject.functions]:
+        return f"it is charged to {others[0].function} too, which {_losses(others)}"
+    lead = next((row for row in lost if row.leading), lost[0])
+    if lead.mistake != subject.label and not lead.hidden:
+        return (
+            f'it is {f"named as {lead.mistake}" if lead.mistake else "not named"} by "{lead.name}"'
+        )
+    return ""
+
+
+def _equivalents(path: Path) -> dict[str, dict[str, str]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        return convert(tomllib.loads(text), dict[str, dict[str, str]])
+    except ValueError as error:
+        raise AuthorError(f"{path}: {error}") from None
+
+
+def _aligned(table: pd.DataFrame) -> str:
+    widths = {name: max(len(name), table[name].str.len().max()) + 1 for name in table}
+    left = {name: f"{{:<{width}}}".format for name, width in widths.items()}
+    text = table.to_string(index=False, justify="left", formatters=left)
+    return "\n".join(line.rstrip() for line in text.splitlines())

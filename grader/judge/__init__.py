@@ -1,0 +1,1 @@
+"""Deciding, outside the worker, what a submission got right and what to tell its author."""

@@ -1,0 +1,61 @@
+"""Results compared with expected values, each entry within its own allowance."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..sandbox import wire
+from ..sandbox.session import Session
+from .shapes import numbers
+from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
+
+
+class Comparison(Trial, kw_only=True):
+    values: bytes  # the list of expected values
+    flat: bytes  # all of their numbers
+    allowance: bytes  # and how far off each may be
+    starts: list[int]  # where each case's numbers begin, and where the last ends
+    scale: float  # of a typical result
+
+    @cached_property
+    def expected(self) -> list[Any]:
+        return wire.decode(self.values)
+
+    def allowance_of(self, case: int) -> np.ndarray:
+        return np.frombuffer(self.allowance)[self.starts[case] : self.starts[case + 1]]
+
+    def judge(self, session: Session) -> Verdict:
+        return self.compare(Verdict(self, session.collect()))
+
+    def compare(self, verdict: Verdict) -> Verdict:
+        starts = self.starts
+        end = starts[len(verdict.outputs)]
+        expected = np.frombuffer(self.flat)[:end]
+        results = expected.copy()
+        wrong, quibbles = set(verdict.wrong), list[str]()
+        for case, (reply, like) in enumerate(zip(verdict.outputs, self.expected)):
+            flat = None if reply.fault else numbers(self.result_in(reply), like, quibbles)
+            if flat is None:
+                wrong.add(case)
+                continue
+            results[starts[case] : starts[case + 1]] = flat
+            if quibbles or reply.changed:
+                verdict.breach = verdict.breach or breach_in(case, reply, quibbles)
+        with np.errstate(all="ignore"):
+            shares = np.abs(results - expected) / np.frombuffer(self.allowance)[:end]
+        within = shares <= 1  # false for NaN
+        if not within.all():
+            wrong.update((np.searchsorted(starts, np.flatnonzero(~within), "right") - 1).tolist())
+        verdict.wrong, verdict.used = sorted(wrong), float(shares[within].max(initial=0))
+        return verdict
+
+    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
+        result = self.result_in(verdict.outputs[case])
+        side_by_side(evidence, self.expected[case], result, self.allowance_of(case))
+
+    def closeness(self, verdict: Verdict, case: int) -> float:
+        allowance = self.allowance_of(case)
+        return float(allowance.min()) if allowance.size else 0.0

@@ -1,0 +1,308 @@
+"""Grading one submission: which checks run, in what order, and the rows they earn."""
+
+from __future__ import annotations
+
+import time
+import traceback
+from collections.abc import Collection
+from contextlib import closing
+from typing import Protocol
+
+from msgspec import Struct
+
+from ..errors import Refusal
+from ..results import Result, Row, Standing
+from ..sandbox.protocol import Load
+from ..sandbox.session import Host, Session
+from ..settings import Settings
+from ..text import listed
+from ..upload.matching import Upload
+from . import feedback
+from .bank import Bank, Check, Function
+from .derivative import Derivative
+from .diagnosis import diagnose, fingerprint
+from .recognizers import Finding
+from .replay import Attempt, Replay
+from .scoring import blank_rows, conventions_name, row_name
+from .trial import Evidence, Verdict
+
+ROUGHLY_CONSISTENT = 100  # allowances, which were sized for the reference's scale
+
+
+class Illustrator(Protocol):
+    """Improves on a failure's message with the help of the reference. It never moves a score."""
+
+    def shrink(
+        self, attempt: Attempt, finding: Finding | None, session: Session
+    ) -> Verdict | None: ...
+
+    def picture(self, attempt: Attempt, session: Session) -> bytes | None: ...
+
+
+class Job(Struct):
+    upload: Upload
+    bank: Bank
+    settings: Settings
+    only: Collection[str] | None = None  # the functions to grade, if not all
+    illustrator: Illustrator | None = None
+    rows: list[Row] | None = None  # where the bank is partial, the rows of the whole
+
+
+def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
+    functions = {
+        name: ("" if function.is_script else function.module, len(function.parameters))
+        for name, function in bank.functions.items()
+    }
+    limits, imports = settings.limits, settings.imports
+    return Load(
+        upload.files,
+        upload.modules,
+        upload.absent,
+        functions,
+        imports.available,
+        imports.forbidden,
+        limits.result_mb << 20,
+        limits.memory_mb << 20,
+    )
+
+
+def deadline(settings: Settings) -> float:
+    return time.monotonic() + settings.limits.total_seconds
+
+
+def grade(job: Job, host: Host) -> Result:
+    """Public cases run first. Their processes are gone before a hidden case is sent to new ones."""
+    grading = _Grading(job, host)
+    try:
+        with closing(host):
+            grading.public_phase()
+        with closing(host):
+            grading.hidden_phase()
+    except Refusal:
+        raise
+    except Exception:
+        grading.result.staff_notes.append(traceback.format_exc())
+    return grading.result
+
+
+def unfinished_rows(bank: Bank, settings: Settings) -> list[Row]:
+    rows = blank_rows(bank, settings)
+    for row in rows:
+        row.output = feedback.GRADER_FAULT
+    return rows
+
+
+class _Grading:
+    def __init__(self, job: Job, host: Host) -> None:
+        self.job, self.host, self.bank = job, host, job.bank
+        host.prepare()
+        rows = job.rows or unfinished_rows(job.bank, job.settings)
+        rows = [row for row in rows if job.only is None or row.function in job.only]
+        self.rows = {row.name: row for row in rows}
+        self.result = Result(job.settings.title, job.bank.digest, rows, list(job.upload.notices))
+        self.checks = [check for check in job.bank.checks if row_name(check) in self.rows]
+        self.replay = Replay(job.bank)
+        self.words = feedback.Feedback(job.upload, job.settings.limits)
+        self.leads: dict[str, Row] = {}
+
+    def public_phase(self) -> None:
+        public = [check for check in self.checks if not check.hidden]
+        self._settle([check for check in public if check.kind == "values"])
+        self._settle(
+            [c for c in public if c.kind != "values" and self._computes_something(c.function)]
+        )
+        self._fill(public)
+        problems = [self.words.top_level(problem) for problem in self.host.problems]
+        self.result.notices += dict.fromkeys(problems)
+
+    def hidden_phase(self) -> None:
+        hidden = [check for check in self.checks if check.hidden]
+        titles = {check.title for check in self.checks if not check.hidden}
+        # Where the public half failed, the function is already known to be wrong.
+        due = [
+            check for check in hidden if check.title not in titles or self.rows[check.title].score
+        ]
+        self._settle(due)
+        self._fill(hidden)
+        surprises = {
+            c.function: None for c in due if c.title in titles and not self.rows[row_name(c)].score
+        }
+        if surprises:
+            self.result.staff_notes.append(
+                f"Public cases pass but hidden ones fail for {listed(list(surprises), 50)}. "
+                "The code may be fitted to the public cases, or they may lack a kind of input."
+            )
+
+    def _settle(self, checks: list[Check]) -> None:
+        self.replay.settle(self.host, checks)
+        if self.job.only is None or self.host.can_stub:
+            return
+        # When only some functions are graded, those that a failing check called may be the cause.
+        attempts = [self.replay.attempts[check.key] for check in checks]
+        called = {name for attempt in attempts if attempt.flawed for name in attempt.called}
+        kinds = {"values", *(check.kind for check in checks if check.kind == "stability")}
+        helpers = [
+            check
+            for check in self.bank.checks
+            if check.function in called
+            and check.kind in kinds
+            and check.key not in self.replay.attempts
+            and not check.hidden
+        ]
+        if helpers:
+            self._settle(helpers + [attempt.check for attempt in attempts if attempt.flawed])
+
+    def _values(self, function: str, hidden: bool = False) -> list[Attempt]:
+        return [
+            attempt
+            for attempt in self.replay.attempts.values()
+            if attempt.check.function == function
+            and (attempt.check.kind, attempt.check.hidden) == ("values", hidden)
+        ]
+
+    def _computes_something(self, function: str) -> bool:
+        """A constant can be symmetric, stable and tidy, so those rows wait for a right value."""
+        return any(attempt.passed for attempt in self._values(function))
+
+    def _fill(self, checks: list[Check]) -> None:
+        for check in sorted(checks, key=lambda check: check.kind != "values"):
+            row, attempt = self.rows[row_name(check)], self.replay.attempts.get(check.key)
+            if attempt:
+                self._fill_row(row, attempt)
+            else:
+                twin = self.rows.get(check.title) if check.hidden else None
+                _follow(row, twin or self.leads[check.function])
+        for check in checks:
+            if check.conventions:
+                self._fill_conventions(self.rows[conventions_name(check.function)], check)
+
+    def _fill_row(self, row: Row, attempt: Attempt) -> None:
+        check, verdict = attempt.check, attempt.verdict
+        lead = self.leads.get(check.function)
+        if verdict is None:
+            self.result.staff_notes.append(f"{row.name}: {attempt.error}")
+            self.leads.setdefault(check.function, row)
+            return
+        row.cases, row.tolerance_used = verdict.compared, verdict.used
+        if check.leaderboard and verdict.measure is not None:
+            self.result.leaderboard.append(Standing(check.leaderboard, round(verdict.measure, 4)))
+        if attempt.passed:
+            _award(row, attempt, bool(attempt.before and not attempt.before.passed))
+            return
+        fault = verdict.last_fault
+        if lead and lead.kind == "values" and not (check.hidden and not lead.hidden):
+            _follow(row, lead, ran=True)
+        elif attempt.blocked_by:
+            row.outcome, row.output = "blocked", feedback.blocked(attempt.blocked_by)
+        elif fault and fault.kind == "unwritten" and not verdict.compared:
+            row.outcome, row.output = "not_attempted", self.words.unwritten(check.function, fault)
+            row.leading = not lead
+        else:
+            self._explain(row, attempt, verdict)
+            row.leading = not lead
+        self.leads.setdefault(check.function, row)
+
+    def _explain(self, row: Row, attempt: Attempt, verdict: Verdict) -> None:
+        check = attempt.check
+        function = self.bank.functions[check.function]
+        together = (
+            self._values(check.function, check.hidden) if check.kind == "values" else [attempt]
+        )
+        finding = None
+        row.outcome, row.output = "failed", "It does not give the expected result."
+        try:
+            finding = diagnose(function, together)
+            finding = self._with_own_derivative(function, check, finding)
+            row.mistake, row.fingerprint = finding and finding.id, fingerprint(verdict)
+            self._show(row, self._evidence(attempt, verdict), finding)
+            if self.job.illustrator and not check.hidden:
+                self._illustrate(row, attempt, finding, self.job.illustrator)
+        except Exception:  # the grade stands, even if no good message can be made
+            self.result.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
+
+    def _show(self, row: Row, evidence: Evidence, finding: Finding | None) -> None:
+        row.output, row.failing_arguments = (
+            self.words.failure(evidence, finding),
+            evidence.arguments,
+        )
+
+    def _evidence(self, attempt: Attempt, verdict: Verdict) -> Evidence:
+        trial, fault = verdict.trial, verdict.last_fault
+        if attempt.fatal and len(verdict.outputs) > 1 and trial.calls:
+            # Replies come in bunches, so the last one heard need not be the last one made.
+            with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
+                session.submit(trial.calls, promptly=True)
+                again = trial.judge(session)
+            if not again.last_fault:
+                return Evidence(fault=fault)
+            verdict = again
+        return trial.evidence(verdict, verdict.smallest_wrong())
+
+    def _illustrate(
+        self, row: Row, attempt: Attempt, finding: Finding | None, illustrator: Illustrator
+    ) -> None:
+        fault = attempt.verdict and attempt.verdict.last_fault
+        if fault and fault.kind != "exception":
+            return
+        with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
+            if smaller := illustrator.shrink(attempt, finding, session):
+                self._show(row, smaller.trial.evidence(smaller, smaller.smallest_wrong()), finding)
+            row.picture = illustrator.picture(attempt, session)
+
+    def _with_own_derivative(
+        self, function: Function, failed: Check, finding: Finding | None
+    ) -> Finding | None:
+        """Notices a wrong derivative that faithfully follows the student's own wrong function."""
+        if failed.hidden or failed.kind != "values" or (finding and finding.id == "constant"):
+            return finding
+        for check in self.bank.checks:
+            if (check.function, check.kind, check.hidden) != (function.name, "property", False):
+                continue
+            trial = check.trial()
+            if isinstance(trial, Derivative) and trial.of in self.replay.at_fault:
+                with closing(self.replay.open(self.host, check)) as session:
+                    session.submit(trial.calls)
+                    if trial.judge(session).used > ROUGHLY_CONSISTENT:
+                        continue
+                remark = (
+                    f"It is the correct derivative of your own {trial.of}, which is wrong: fix "
+                    "that first, then carry the change over."
+                )
+                if finding:
+                    return Finding(finding.id, f"{finding.hint} {remark}")
+                return Finding("follows-own-mistake", remark)
+        return finding
+
+    def _fill_conventions(self, row: Row, check: Check) -> None:
+        attempt = self.replay.attempts[check.key]
+        verdict = attempt.verdict
+        if verdict is None or not self._computes_something(check.function):
+            _follow(row, self.leads[check.function])
+            return
+        row.cases = verdict.compared
+        if not verdict.breach:
+            _award(row, attempt, bool(attempt.before and attempt.before.passed))
+        elif attempt.blocked_by:
+            row.outcome, row.output = "blocked", feedback.blocked(attempt.blocked_by)
+        else:
+            finding = feedback.broken_convention(
+                self.bank.functions[check.function], verdict.breach
+            )
+            evidence = verdict.trial.call_evidence(verdict, verdict.breach.case)
+            row.outcome, row.mistake = "failed", finding.id
+            self._show(row, evidence, finding)
+            row.leading = self.leads.setdefault(check.function, row) is row
+
+
+def _award(row: Row, attempt: Attempt, excused: bool) -> None:
+    row.outcome, row.score = "passed", row.max_score
+    row.output = feedback.excused(attempt.excused_by) if excused else ""
+
+
+def _follow(row: Row, lead: Row, ran: bool = False) -> None:
+    """A row that goes the way of another, which carries the message."""
+    row.outcome, row.mistake = lead.outcome, lead.mistake
+    if lead.outcome == "failed" and lead.output:
+        row.output = f'{"See" if ran else "Not run until this passes:"} "{lead.name}".'
+    else:
+        row.output = lead.output

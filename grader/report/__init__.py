@@ -1,0 +1,1 @@
+"""Renderers of a result: results.json, the terminal, HTML."""

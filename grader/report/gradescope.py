@@ -1,0 +1,92 @@
+"""Gradescope's results.json, written through gradescope-utils.
+
+Each row is already decided, and is handed to the runner as a test that passes or fails. That
+keeps clear of the runner's ways of dropping a row or keeping a stale score.
+"""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+import unittest
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from gradescope_utils.autograder_utils import decorators
+from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
+
+from ..results import Result, Row, Standing
+from .summary import summary
+
+FORMAT = 1
+MAX_OUTPUT = 100_000  # characters; Gradescope cuts the middle out of anything longer
+
+
+def results_json(result: Result, withheld: float = 0.0) -> bytes:
+    document: dict[str, Any] = {}
+
+    def complete(data: dict[str, Any]) -> None:
+        for row, test in zip(result.rows, data["tests"], strict=True):
+            test.update(_details(row))
+        del data["execution_time"]  # it would tell how long the hidden cases took
+        document.update(
+            data,
+            score=result.score,
+            output="\n\n".join(summary(result, withheld)),
+            output_format="text",
+            test_output_format="text",
+            test_name_format="text",
+            extra_data={"format": FORMAT, "bank": result.bank, "staff_notes": result.staff_notes},
+        )
+        data.clear()  # the runner's own indenting encoder is pure Python, and slow
+
+    runner = JSONTestRunner(
+        io.StringIO(), buffer=False, stdout_visibility="hidden", post_processor=complete
+    )
+    tests = [*map(_row_test, result.rows), *map(_standing_test, result.leaderboard)]
+    runner.run(unittest.TestSuite(map(_Decided, tests)))
+    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+
+
+class _Decided(unittest.TestCase):
+    def __init__(self, test: Callable[..., None]) -> None:
+        self.runTest = test
+        super().__init__()
+
+
+def _row_test(row: Row) -> Callable[..., None]:
+    @decorators.number(row.number)
+    @decorators.visibility(row.visibility)
+    @decorators.tags(*(row.tags or [row.unit, row.kind]))
+    @decorators.partial_credit(row.max_score)
+    def test(set_score: Callable[[float], None]) -> None:
+        set_score(row.score)
+
+    return test
+
+
+def _standing_test(standing: Standing) -> Callable[..., None]:
+    @decorators.leaderboard(standing.name, standing.order)
+    def test(set_leaderboard_value: Callable[[float | str], None]) -> None:
+        set_leaderboard_value(standing.value)
+
+    return test
+
+
+def _details(row: Row) -> dict[str, Any]:
+    fields = ("unit", "function", "kind", "outcome", "mistake", "cases")
+    details = {
+        "name": row.name,
+        "status": "passed" if row.outcome == "passed" else "failed",
+        "output": row.output,
+        "extra_data": {field: getattr(row, field) for field in fields},
+    }
+    if row.picture:
+        image = base64.b64encode(row.picture).decode()
+        alt = "The objective after each step, yours beside that of the reference"
+        page = f'<pre>{html.escape(row.output)}</pre><img alt="{alt}" src="data:image/png;base64,{image}">'
+        if len(page) < MAX_OUTPUT:
+            details.update(output=page, output_format="html")
+    return details

@@ -1,0 +1,109 @@
+"""A result for the terminal: each function at a glance, then one message for each failure."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import textwrap
+from itertools import groupby
+from typing import TextIO
+
+from ..results import Result, Row
+from ..text import listed, points, printable
+from .summary import summary
+
+WIDTH = 96
+_MARKS = {  # in order of urgency: with Unicode, without, and the colour
+    "error": ("!", "!", "35"),
+    "failed": ("✗", "x", "31"),
+    "blocked": ("◌", "?", "33"),
+    "not_attempted": ("·", "-", "2"),
+    "passed": ("✓", "+", "32"),
+}
+_LEGEND = {"error": "grader's fault", "not_attempted": "not written"}
+
+
+class Terminal:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self.stream = stream or sys.stdout
+        if isinstance(self.stream, io.TextIOWrapper):
+            self.stream.reconfigure(errors="backslashreplace")
+        self._unicode = (self.stream.encoding or "utf-8").lower().startswith("utf")
+        # The old Windows console prints escape codes as they are; Windows Terminal sets WT_SESSION.
+        capable = os.environ.get("TERM") != "dumb" and (
+            os.name != "nt" or "WT_SESSION" in os.environ
+        )
+        self._colour = self.stream.isatty() and capable and not os.environ.get("NO_COLOR")
+
+    def show(
+        self,
+        result: Result,
+        withheld: float = 0.0,
+        shown: set[str] | None = None,
+        total: bool = True,
+    ) -> None:
+        """`shown` limits it to what a student sees; staff see every row, and their notes."""
+        rows = [row for row in result.rows if shown is None or row.visibility in shown]
+        blocks = [self._styled(printable(result.title), "1"), self._overview(rows)]
+        blocks += [self._detail(row) for row in rows if row.leading and row.outcome == "failed"]
+        blocks += [_wrapped(line) for line in [*_asides(rows), *summary(result, withheld)]]
+        if shown is None:
+            blocks += [f"For staff: {printable(note)}" for note in result.staff_notes]
+        if total and len(rows) == len(result.rows):
+            blocks.append(
+                self._styled(f"Score: {points(result.score)} / {points(result.max_score)}", "1")
+            )
+        print("\n\n".join(filter(None, blocks)), file=self.stream, flush=True)
+
+    def _overview(self, rows: list[Row]) -> str:
+        lines, present = [], set()
+        margin = max((len(row.unit) for row in rows), default=0) + 20
+        for unit, grouped in groupby(rows, lambda row: row.unit):
+            own = list(grouped)
+            lines.append(f"{unit:<{margin - 19}}{_fraction(own):>17}  ")
+            used = margin
+            for name, part in groupby(own, lambda row: row.function or row.name):
+                outcome = min((row.outcome for row in part), key=list(_MARKS).index)
+                present.add(outcome)
+                if used + len(name) + 2 > WIDTH and used > margin:
+                    lines.append(" " * margin)
+                    used = margin
+                lines[-1] += f"{self._mark(outcome)} {printable(name)}  "
+                used += len(name) + 4
+        if present - {"passed"}:
+            legend = (
+                f"{self._mark(o)} {_LEGEND.get(o, o)}" for o in reversed(_MARKS) if o in present
+            )
+            lines += ["", "   ".join(legend)]
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _detail(self, row: Row) -> str:
+        opening, _, rest = row.output.partition("\n")
+        title = f"{printable(row.name):<{WIDTH - 16}} {_fraction([row]):>13}"
+        body = textwrap.indent(f"{_wrapped(opening, WIDTH - 2)}\n{rest}".rstrip(), "  ")
+        return f"{self._mark(row.outcome)} {self._styled(title, '1')}\n{body}"
+
+    def _mark(self, outcome: str) -> str:
+        fancy, plain, colour = _MARKS[outcome]
+        return self._styled(fancy if self._unicode else plain, colour)
+
+    def _styled(self, text: str, code: str) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self._colour else text
+
+
+def _asides(rows: list[Row]) -> list[str]:
+    """Blocked and excused functions, gathered by what they wait for."""
+    groups: dict[str, dict[str, None]] = {}
+    for row in rows:
+        if row.function and row.output and row.outcome in ("blocked", "passed"):
+            groups.setdefault(row.output, {})[row.function] = None
+    return [f"{listed(list(names), 40)}: {message}" for message, names in groups.items()]
+
+
+def _fraction(rows: list[Row]) -> str:
+    return f"{points(sum(r.score for r in rows))} / {points(sum(r.max_score for r in rows))}"
+
+
+def _wrapped(text: str, width: int = WIDTH) -> str:
+    return textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False)

@@ -1,0 +1,1 @@
+"""Running a submission in other processes and getting plain data back."""

@@ -1,0 +1,86 @@
+"""Making one call and reporting it as plain data."""
+
+from __future__ import annotations
+
+import io
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .protocol import Call, Fault, Reply
+from .wire import Codec, Handle, Rng, Unsendable
+
+MAX_PRINTED = 600
+_BUILT_IN = {"len": len, "str": str, "repr": repr, "bool": bool, "list": list, "hash": hash}
+# How the judge reaches objects that stay in the worker. No graded name starts with a dot.
+OBJECT_OPERATIONS: dict[str, Callable[..., Any]] = {
+    ".get": getattr,
+    ".set": setattr,
+    ".call": lambda target, args, kwargs: target(*args, **kwargs),
+    ".operate": lambda name, *operands: (_BUILT_IN.get(name) or getattr(operator, name))(*operands),
+}
+
+
+class LiveCodec(Codec):
+    """Keeps what is not plain data under a handle, and makes real generators."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._kept: dict[int, Any] = {}
+        self._numbers: dict[int, int] = {}
+
+    def handle_for(self, value: Any) -> Handle:
+        number = self._numbers.setdefault(id(value), len(self._numbers))
+        self._kept[number] = value
+        return Handle(number, type(value).__name__, callable(value))
+
+    def object_for(self, token: Handle | Rng) -> Any:
+        if isinstance(token, Rng):
+            return np.random.default_rng(token.seed)
+        return self._kept[token.number]
+
+
+class Printed(io.RawIOBase):
+    """Keeps the start of what is written and drops the rest."""
+
+    def __init__(self) -> None:
+        self.kept = b""
+
+    def writable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        pass
+
+    def write(self, data: Any) -> int:
+        if len(self.kept) <= MAX_PRINTED:
+            self.kept += bytes(data[: MAX_PRINTED + 1])
+        return len(data)
+
+    def as_text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)  # type: ignore[type-var]
+
+    def take(self) -> str:
+        kept, self.kept = self.kept, b""
+        return kept[:MAX_PRINTED].decode(errors="replace") + "..." * (len(kept) > MAX_PRINTED)
+
+
+def perform(
+    function: Callable[..., Any],
+    call: Call,
+    codec: Codec,
+    describe: Callable[[BaseException], Fault],
+) -> Reply:
+    try:
+        arguments = codec.decode(call.arguments)
+        before = [codec.encode(argument) for argument in arguments] if call.watched else ()
+        reply = Reply(codec.encode(function(*arguments)))
+        if before:
+            reply.changed = [i for i, was in enumerate(before) if codec.encode(arguments[i]) != was]
+        return reply
+    except Unsendable as error:
+        return Reply(fault=Fault("huge", str(error)))
+    except BaseException as error:
+        return Reply(fault=describe(error))

@@ -1,0 +1,238 @@
+"""The judge's side of confined workers: a process per check, timed and ended from outside."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import struct
+import time
+
+from ..errors import Refusal
+from ..settings import Limits
+from . import protocol
+from .protocol import Begin, Load, Message
+from .session import Host, Link, Lost, RemoteSession, Session
+from .spawner import Spawner
+
+TICK_SECONDS = 0.05
+SLEEP_FACTOR = 2  # waiting may last this many times as long as computing
+CALLS_PER_CHECK = 12  # a whole check may take as long as this many of its slowest calls
+STUB_FACTOR = 4  # each call of a stub is a round trip to another process
+_CREDENTIALS = struct.Struct("3i")
+
+
+class SocketLink(Link):
+    def __init__(self, group: int, root: str, end: socket.socket, deadline: float) -> None:
+        super().__init__(root)
+        self.socket, self._group, self._deadline = end, group, deadline
+        self.pid = 0
+        self.partner: SocketLink | None = None  # answers its stubs, on its time
+        self._outbox = memoryview(b"")
+        self._seconds = self._longest = self._slept = self._slept_in_all = 0.0
+        self._step_started: float | None = None
+        self._next_look = 0.0
+        self._poll = select.poll()
+        end.setblocking(False)
+
+    def send(self, message: Message) -> None:
+        self._outbox = memoryview(bytes(self._outbox) + protocol.frame(message))
+        self._flush()
+
+    def allow(self, seconds: float) -> None:
+        self._seconds, self._longest = seconds, max(self._longest, seconds)
+        self._step_started, self._slept = None, 0.0
+        self._next_look = self._next_look or time.monotonic() + TICK_SECONDS
+
+    def read(self) -> bytes:
+        self.await_greeting()
+        return self._receive(1 << 18)[0]
+
+    def await_greeting(self) -> None:
+        if not self.pid:
+            data, ancillary = self._receive(1)
+            if not data or not ancillary:
+                raise Lost("crash", "its top-level code stopped the worker")
+            self.pid = _CREDENTIALS.unpack(ancillary[0][2])[0]
+
+    def last_words(self) -> bytes:
+        words = b""
+        if self.signal(signal.SIGXCPU):  # it answers with its stack, and dies
+            give_up = time.monotonic() + 20 * TICK_SECONDS
+            while time.monotonic() < give_up and _usage(self.pid):
+                time.sleep(0.002)
+            self.signal(signal.SIGKILL)
+        with contextlib.suppress(OSError):
+            words = self.socket.recv(1 << 15)
+        return words
+
+    def signal(self, number: int) -> bool:
+        with contextlib.suppress(OSError):
+            if self.pid and os.getpgid(self.pid) == self._group:  # never a reused id
+                os.kill(self.pid, number)
+                return True
+        return False
+
+    def _flush(self) -> None:
+        try:
+            self._outbox = self._outbox[self.socket.send(self._outbox) :]
+        except BlockingIOError:
+            pass
+        except ConnectionError:
+            self._outbox = memoryview(b"")
+
+    def _receive(self, size: int) -> tuple[bytes, list[tuple[int, int, bytes]]]:
+        while True:
+            self._poll.register(self.socket, select.POLLIN | select.POLLOUT * bool(self._outbox))
+            ready = self._poll.poll(1000 * TICK_SECONDS)
+            if self._outbox:
+                self._flush()
+            if ready:
+                try:
+                    received = self.socket.recvmsg(size, socket.CMSG_SPACE(_CREDENTIALS.size))
+                except BlockingIOError:
+                    pass
+                except ConnectionError:
+                    return b"", []
+                else:
+                    if time.monotonic() > self._next_look:  # a steady trickle buys no time
+                        self._enforce_limits(waited=False)
+                    return received[0], received[1]
+            elif not self._enforce_limits(waited=True):
+                with contextlib.suppress(OSError):
+                    return self.socket.recv(size), []
+                return b"", []
+
+    def _enforce_limits(self, waited: bool) -> bool:
+        """Raises `Lost` when time is up, and says whether the process is still there."""
+        self._next_look = time.monotonic() + TICK_SECONDS
+        if self._next_look > self._deadline:
+            raise Lost("deadline")
+        usage = _usage(self.pid or self._group)
+        if usage is None:
+            return False
+        used, running = usage
+        if self.partner and (helping := _usage(self.partner.pid)):
+            # The two take turns, so neither need be running at the moment of looking.
+            running, used = (
+                running or helping[1] or used + helping[0] > self._used,
+                used + helping[0],
+            )
+        self._used = used
+        if self._step_started is None:
+            self._step_started = used
+        # Waiting for a processor on a busy machine is not sleeping, and costs nothing.
+        if waited and not running:
+            self._slept += TICK_SECONDS
+            self._slept_in_all += TICK_SECONDS
+        in_all = CALLS_PER_CHECK * self._longest
+        if used - self._step_started > self._seconds:
+            raise Lost("timeout", f"{self._seconds:g} s of CPU time on one call")
+        if self.pid and used > in_all:
+            raise Lost("timeout", f"{in_all:g} s of CPU time on one check")
+        if self._slept > SLEEP_FACTOR * self._seconds or self._slept_in_all > in_all:
+            raise Lost("sleep")
+        return True
+
+    _used = 0.0
+
+
+def _usage(pid: int) -> tuple[float, bool] | None:
+    """CPU seconds so far and whether the process wants more, or None once it has ended."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            fields = stat.read().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    if not fields or fields[0] in b"ZX":
+        return None
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK"), fields[0] in b"RD"
+
+
+def _pair() -> tuple[socket.socket, socket.socket]:
+    ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+    return ours, theirs
+
+
+class _ForkedSession(RemoteSession):
+    link: SocketLink
+
+    def close(self) -> None:
+        for link in filter(None, (self.link, self.link.partner)):
+            link.signal(signal.SIGKILL)
+            link.socket.close()
+
+
+class ConfinedHost(Host):
+    def __init__(
+        self,
+        order: Load,
+        limits: Limits,
+        deadline: float,
+        spawner: Spawner,
+        oracle: ConfinedHost | None = None,
+        width: int = 1,
+    ) -> None:
+        super().__init__(order, limits, deadline)
+        self._spawner, self._oracle, self.width = spawner, oracle, width
+        self._pid = 0
+
+    @property
+    def can_stub(self) -> bool:
+        return self._oracle is not None
+
+    def launch(self) -> Link:
+        ours, theirs = _pair()
+        with theirs:
+            started = self._spawner.start(theirs)
+        self._pid = started.pid
+        self._control = SocketLink(
+            started.pid, os.path.join(started.scratch, "submission"), ours, self.deadline
+        )
+        self._control.allow(self.limits.total_seconds)
+        try:
+            self._control.await_greeting()
+        except Lost as lost:  # no student code has run yet
+            if lost.fault.kind != "deadline":
+                raise Refusal("A worker could not confine itself on this machine.") from None
+        return self._control
+
+    def converse(self, link: Link, check: Begin) -> Session:
+        partner = None
+        if check.stubbed:
+            assert self._oracle is not None
+            partner = self._oracle.answering(check.stubbed)
+            check = Begin(check.function, STUB_FACTOR * check.seconds, check.stubbed, check.halted)
+        return _ForkedSession(self._fork(partner), check, self.order)
+
+    def answering(self, functions: list[str]) -> SocketLink:
+        """A connection on which these functions, and only these, can be called."""
+        if self.loaded() is None:
+            raise RuntimeError("the reference could not be loaded to answer stubs")
+        link = self._fork(None)
+        link.send(protocol.Answer(functions))
+        link.allow(self.limits.total_seconds)
+        link.await_greeting()
+        link.socket.setblocking(True)
+        return link
+
+    def _fork(self, partner: SocketLink | None) -> SocketLink:
+        ours, theirs = _pair()
+        descriptors = [theirs.fileno(), *([partner.socket.fileno()] if partner else [])]
+        with theirs, contextlib.suppress(OSError):  # a host that is gone shows as a lost check
+            socket.send_fds(self._control.socket, [b"+"], descriptors)
+        link = SocketLink(self._pid, self._control.root, ours, self.deadline)
+        link.partner = partner
+        return link
+
+    def close(self) -> None:
+        super().close()
+        if self._pid:
+            self._control.socket.close()
+            self._spawner.release(self._pid)
+            self._pid = 0
+        if self._oracle:
+            self._oracle.close()

@@ -1,0 +1,150 @@
+"""The messages between judge and worker, and their framing."""
+
+from __future__ import annotations
+
+import os
+from typing import Literal
+
+from msgspec import Struct, msgpack
+
+FaultKind = Literal[
+    "exception",
+    "unwritten",  # still raises NotImplementedError, or is not there at all
+    "syntax",
+    "policy",  # an import that the assignment does not allow
+    "exit",
+    "input",
+    "memory",
+    "recursion",
+    "huge",
+    "timeout",
+    "sleep",
+    "crash",
+    "garbled",
+    "opaque",  # an object where the reference gives plain data
+    "halted",  # reached a function already known to hang or crash
+    "deadline",
+]
+# No UTF-8 text holds this byte, so what a dying interpreter prints is told apart from a frame.
+MARK = 0xFE
+HEADER_BYTES = 5
+WALL_FACTOR = 2  # where only a wall clock is to be had, it leaves room for a busy machine
+
+
+class Record(Struct, array_like=True, gc=False):
+    pass
+
+
+class Message(Record, tag=True):
+    pass
+
+
+class Frame(Record):
+    file: str
+    line: int
+    function: str = ""
+
+
+class Fault(Record):
+    kind: FaultKind
+    message: str = ""
+    frames: list[Frame] = []  # the student's own, outermost first
+    types: list[str] = []  # the exception's class and its bases
+
+
+class Call(Record):
+    function: str
+    arguments: bytes
+    watched: bool = False  # report arguments that the call changed
+
+
+class Reply(Record):
+    data: bytes = b""
+    fault: Fault | None = None
+    printed: str = ""
+    changed: list[int] = []
+
+
+class Load(Message):
+    """A submission, and how to import it."""
+
+    files: dict[str, bytes]
+    modules: dict[str, str]  # the homework's module names, and the file that serves as each
+    absent: dict[str, str]  # the other module names, and why no file does
+    functions: dict[str, tuple[str, int]]  # each graded function's module and argument count
+    available: list[str]
+    forbidden: list[str]
+    result_bytes: int
+    memory_bytes: int
+    skipped: list[tuple[str, int]] = []  # top-level statements that hung or crashed before
+    definitions_only: bool = False
+    reference: dict[str, bytes] = {}  # answers stubs in place, for trusted code only
+
+
+class Begin(Message):
+    """Starts a check."""
+
+    function: str
+    seconds: float
+    stubbed: list[str] = []
+    halted: list[str] = []
+
+
+class Answer(Message):
+    """Turns a worker on the reference, for good, into one that only answers these stubs."""
+
+    functions: list[str]
+
+
+class Run(Message):
+    calls: list[Call]
+    promptly: bool = False  # reply call by call, so that a crash is traced to its case
+
+
+class Reached(Message):
+    file: str
+    line: int
+    is_import: bool
+
+
+class Loaded(Message):
+    problems: list[Fault]
+
+
+class Called(Message):
+    function: str
+
+
+class Replies(Message):
+    replies: list[Reply]
+    more: bool = False
+
+
+to_worker = msgpack.Decoder(Load | Begin | Answer | Run)
+from_worker = msgpack.Decoder(Reached | Loaded | Called | Replies)
+
+
+def frame(message: Message) -> bytes:
+    body = msgpack.encode(message)
+    return bytes([MARK]) + len(body).to_bytes(HEADER_BYTES - 1, "big") + body
+
+
+def body_length(header: bytes | bytearray) -> int:
+    return int.from_bytes(header[1:HEADER_BYTES], "big")
+
+
+class Channel:
+    """The worker's blocking end of a connection."""
+
+    def __init__(self, reading: int, writing: int) -> None:
+        self._reader = open(reading, "rb", closefd=False)  # noqa: SIM115 - lasts as long as we do
+        self.writing = writing
+
+    def send(self, message: Message) -> None:
+        data = frame(message)
+        while data:
+            data = data[os.write(self.writing, data) :]
+
+    def receive(self, decoder: msgpack.Decoder = to_worker) -> Message | None:
+        header = self._reader.read(HEADER_BYTES)
+        return decoder.decode(self._reader.read(body_length(header))) if header else None

@@ -1,0 +1,74 @@
+"""The portable worker's own side: it runs every check in one process, without fork or signals."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import os
+import sys
+import time
+from types import ModuleType
+from typing import Any
+
+from ..files import import_folder
+from .protocol import WALL_FACTOR, Begin, Channel, Load, Replies, Run
+from .tracing import Unanswered
+from .worker import Worker, unpack
+
+CHEAP_RELOAD_SECONDS = 0.05
+
+
+class _Standalone(Worker):
+    reload_seconds = 0.0
+    used = False
+    reference: ModuleType | None = None
+
+    def begin(self, check: Begin) -> None:
+        # Importing afresh stands in for a process per check, unless the top level is slow.
+        if self.used and self.reload_seconds < CHEAP_RELOAD_SECONDS:
+            started = time.monotonic()
+            self.load()
+            self.reload_seconds = time.monotonic() - started
+        self.used = True
+        self.reseed()
+        super().begin(check)
+
+    def ask_reference(self, name: str, arguments: list[Any]) -> Any:
+        if self.reference is None:
+            folder = os.path.join(self.scratch, "reference")
+            unpack(self.order.reference, folder)
+            self.reference = import_folder("_reference", folder)
+        module = importlib.import_module(f"_reference.{self.order.functions[name][0]}")
+        try:
+            return getattr(module, name)(*self.codec.decode(self.codec.encode(arguments)))
+        except Exception:
+            raise Unanswered from None
+
+    def run(self, batch: Run) -> None:
+        self._watch()
+        super().run(batch)
+        faulthandler.cancel_dump_traceback_later()
+
+    def report(self, replies: Replies) -> None:
+        super().report(replies)
+        if replies.more:
+            self._watch()
+
+    def _watch(self) -> None:
+        seconds = WALL_FACTOR * self.tracer.check.seconds
+        faulthandler.dump_traceback_later(seconds, exit=True, file=self.channel.writing)
+
+
+def main() -> None:
+    channel = Channel(os.dup(0), os.dup(1))
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    sys.stdin = open(os.devnull)  # noqa: SIM115
+    faulthandler.enable(channel.writing)
+    order = channel.receive()
+    if isinstance(order, Load):
+        worker = _Standalone(order, os.getcwd(), channel)
+        worker.start()
+        worker.serve()
+    os._exit(0)  # threads that the submission left must not keep the process alive

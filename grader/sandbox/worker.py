@@ -1,0 +1,180 @@
+"""The process in which a submission runs. Nothing it says is trusted."""
+
+from __future__ import annotations
+
+import errno
+import importlib
+import os
+import random
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
+from .loader import Loader
+from .protocol import (
+    Answer,
+    Begin,
+    Call,
+    Called,
+    Channel,
+    Fault,
+    Load,
+    Loaded,
+    Reached,
+    Replies,
+    Reply,
+    Run,
+    from_worker,
+)
+from .scripts import run_script
+from .tracing import Tracer, Unanswered
+from .wire import Rng
+
+REPORT_EVERY_SECONDS = 0.02
+# After one of these, further cases would only waste time.
+_CONCLUSIVE = {"unwritten", "syntax", "policy", "memory", "recursion", "huge", "halted"}
+
+
+class Worker:
+    def __init__(self, order: Load, scratch: str, channel: Channel) -> None:
+        self.order, self.scratch, self.channel = order, scratch, channel
+        self.oracle: Channel | None = None
+        self.root = os.path.join(scratch, "submission")
+        self.codec = LiveCodec()
+        self.printed = Printed()
+        self.loader = Loader(order, self.root, self.announce)
+        self.tracer = Tracer(lambda name: self.channel.send(Called(name)), self.ask_reference)
+        self.operations: dict[str, Callable[..., Any]] = {
+            **OBJECT_OPERATIONS,
+            ".function": self.tracer.functions.__getitem__,
+            ".import": importlib.import_module,
+            ".script": partial(run_script, self.loader),
+        }
+        self._answers_only: list[str] | None = None
+
+    def start(self) -> None:
+        """Unpacks and imports the submission, and reports what went wrong at its top level."""
+        unpack(self.order.files, self.root)
+        home = os.path.join(self.root, os.path.dirname(next(iter(self.order.modules.values()), "")))
+        os.chdir(home)
+        # Each check has a working folder of its own, in which the upload's data must be found.
+        self._data = {n: os.path.join(home, n) for n in os.listdir() if not n.endswith(".py")}
+        sys.dont_write_bytecode = True
+        sys.argv = ["submission"]
+        sys.stdout = sys.stderr = self.printed.as_text()
+        warnings.simplefilter("ignore")
+        self.announce(Reached("", 0, True))
+        self.load()
+        self.channel.send(Loaded(self.loader.problems))
+
+    def load(self) -> None:
+        np.seterr(all="ignore")
+        self.reseed()
+        self.loader.load()
+        graded = {
+            name: (getattr(sys.modules.get(module), name, None), arity)
+            for name, (module, arity) in self.order.functions.items()
+            if module
+        }
+        self.tracer.install(graded, list(self.loader.modules.values()))
+        self.printed.take()
+
+    def announce(self, reached: Reached) -> None:
+        self.channel.send(reached)
+
+    def serve(self) -> None:
+        while (message := self.channel.receive()) is not None:
+            if self._answers_only is not None:
+                self._answer(message, self._answers_only)
+            elif isinstance(message, Answer):
+                self._answers_only = message.functions
+                self.tracer.on_call = lambda name: None
+            elif isinstance(message, Begin):
+                self.begin(message)
+            elif isinstance(message, Run):
+                self.run(message)
+
+    def begin(self, check: Begin) -> None:
+        self.tracer.begin(check)
+
+    def enter_own_folder(self, name: str) -> None:
+        folder = os.path.join(self.scratch, name)
+        os.mkdir(folder)
+        os.chdir(folder)
+        for entry, path in self._data.items():
+            os.symlink(path, entry)
+
+    def run(self, batch: Run) -> None:
+        pending: list[Reply] = []
+        room = self.order.result_bytes
+        report_at = 0.0
+        functions, describe = self.tracer.functions, self.loader.describe
+        for call in batch.calls:
+            function = self.operations.get(call.function) or functions[call.function]
+            reply = perform(function, call, self.codec, describe)
+            room -= len(reply.data)
+            if room < 0:
+                reply = Reply(fault=Fault("huge", "it is far too large"))
+            if self.printed.kept:
+                reply.printed = self.printed.take()
+            pending.append(reply)
+            if reply.fault and reply.fault.kind in _CONCLUSIVE:
+                break
+            if call is not batch.calls[-1] and (batch.promptly or time.monotonic() > report_at):
+                self.report(Replies(pending, more=True))
+                pending = []
+                report_at = time.monotonic() + REPORT_EVERY_SECONDS
+        self.report(Replies(pending))
+
+    def report(self, replies: Replies) -> None:
+        self.channel.send(replies)
+
+    def reseed(self) -> None:
+        """Code that draws from the global generators gets the same grade on every run."""
+        random.seed(0)
+        np.random.seed(0)
+
+    def _answer(self, request: object, functions: list[str]) -> None:
+        """Serves a stub in another worker, which is told values and nothing of errors."""
+        if not isinstance(request, Run) or request.calls[0].function not in functions:
+            raise SystemExit
+        call = request.calls[0]
+        function = self.tracer.functions[call.function]
+        self.channel.send(Replies([perform(function, call, self.codec, _undisclosed)]))
+
+    def ask_reference(self, name: str, arguments: list[Any]) -> Any:
+        assert self.oracle is not None
+        arguments = [
+            Rng(int(item.integers(1 << 62))) if isinstance(item, np.random.Generator) else item
+            for item in arguments
+        ]
+        self.oracle.send(Run([Call(name, self.codec.encode(arguments))]))
+        answer = self.oracle.receive(from_worker)
+        if not isinstance(answer, Replies) or answer.replies[0].fault:
+            raise Unanswered
+        value = self.codec.decode(answer.replies[0].data)
+        return np.float64(value) if type(value) is float else value
+
+
+def unpack(files: dict[str, bytes], root: str) -> None:
+    os.mkdir(root)
+    for file, data in files.items():
+        path = os.path.join(root, file)
+        try:
+            if "/" in file:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as copy:
+                copy.write(data)
+        except OSError as error:  # a zip can hold names that no file system takes
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+
+
+def _undisclosed(error: BaseException) -> Fault:
+    return Fault("exception")

@@ -1,0 +1,1 @@
+"""The student's self-check, which runs from the handout on any system."""

@@ -1,0 +1,139 @@
+"""The contents of `assignment.toml`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from .errors import AuthorError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FILE_NAME = "assignment.toml"
+Visibility = Literal["visible", "hidden", "after_due_date", "after_published"]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1)]
+Percent = Annotated[float, Meta(ge=0, le=100)]
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True):
+    pass
+
+
+class Shares(Table):
+    """How a function's points divide among the kinds of row that it has."""
+
+    values: Positive = 14
+    property: Positive = 6
+    stability: Positive = 5
+    conventions: Positive = 1
+
+
+class Visibilities(Table):
+    public: Visibility = "visible"
+    hidden: Visibility = "after_published"
+
+
+class Cases(Table):
+    public_seed: int = 0
+    secret_seed_file: str = ".secret-seed"
+    scale: Annotated[float, Meta(gt=0, le=100)] = 1.0
+
+
+class Limits(Table):
+    call_seconds: Positive = 1.5
+    total_seconds: Positive = 420
+    memory_mb: Count = 256
+    result_mb: Annotated[int, Meta(ge=1, le=100)] = 2
+
+
+class Imports(Table):
+    available: list[str] = field(default_factory=lambda: ["numpy", "pandas", "scipy", "tqdm"])
+    forbidden: list[str] = field(
+        default_factory=lambda: ["sklearn", "statsmodels", "torch", "jax", "scipy.optimize"]
+    )
+
+
+class Late(Table):
+    percent_per_day: Percent
+    grace_minutes: NotNegative = 0
+    max_percent: Percent = 100
+    extension_hours: dict[str, NotNegative] = {}  # by email address or student id
+
+
+class Attempts(Table):
+    limit: Count
+    period_hours: Positive = 24
+
+
+class Settings(Table):
+    format: Literal[1] = 1
+    title: str = "Homework"
+    reference: str = "reference"
+    checks: str = "checks"
+    suite: str | None = None
+    units: list[str] = []
+    optional_units: list[str] = []
+    points: Positive = 100
+    weights: dict[str, Positive] = {}
+    shares: Shares = field(default_factory=Shares)
+    visibility: Visibilities = field(default_factory=Visibilities)
+    cases: Cases = field(default_factory=Cases)
+    limits: Limits = field(default_factory=Limits)
+    imports: Imports = field(default_factory=Imports)
+    data: dict[str, str] = {}  # files that checks ask for by name, with `grader.data_file`
+    late: Late | None = None
+    attempts: Attempts | None = None
+
+
+def read_settings(folder: Path) -> Settings:
+    path = folder / FILE_NAME
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Settings)
+    except FileNotFoundError:
+        raise AuthorError(f"{folder} has no {FILE_NAME}. `grader new DIR` starts one.") from None
+    except UnicodeError:
+        raise AuthorError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise AuthorError(f"{path} is not valid TOML: {error}") from None
+    except msgspec.ValidationError as error:
+        raise AuthorError(f"{path}: {_with_fix(str(error))}") from None
+
+
+def choices(wrong: str, known: list[str]) -> str:
+    import difflib
+
+    nearest = difflib.get_close_matches(wrong, known, 1)
+    return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(known)}."
+
+
+def _with_fix(problem: str) -> str:
+    """Adds what would have been accepted to one of msgspec's messages."""
+    what, _, where = problem.partition(" - at `$.")
+    key = where.rstrip("`")
+    schema: Any = msgspec.inspect.type_info(Settings)
+    for part in filter(None, key.split(".")):
+        schema = {entry.name: entry.type for entry in getattr(schema, "fields", ())}.get(part)
+        schema = getattr(schema, "types", [schema])[0]
+    if "unknown field" in what:
+        wrong = what.split("`")[1]
+        fix = choices(wrong, [entry.name for entry in schema.fields])
+        return f"unknown key `{f'{key}.{wrong}'.lstrip('.')}`. {fix}"
+    if "enum value" in what:
+        wrong = what.rpartition("value ")[2]
+        return f"`{key}` cannot be {wrong}. Use one of: {', '.join(map(str, schema.values))}."
+    wording = {
+        "`float`": "a number",
+        "`int`": "a whole number",
+        "`str`": "text",
+        "`array`": "a list",
+    }
+    for jargon, plain in {**wording, "`object`": "a table", "Object missing": "Missing"}.items():
+        what = what.replace(jargon, plain)
+    return f"`{key}` is wrong. {what}."
