@@ -1,0 +1,44 @@
+"""Making submissions, running the command line, and reading results."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CORE = ["regularizers", "logistic", "optimizers", "features", "linear", "bayes"]
+
+
+def solution(module):
+    """A reference file as a student would have it, with plain imports."""
+    return (ROOT / "reference" / f"{module}.py").read_text().replace("from .", "from ")
+
+
+def submission(folder, modules=CORE, **additions):
+    """Writes a correct submission, then appends source to some files or adds new ones."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for module in {*modules, *additions}:
+        start = solution(module) if module in modules else ""
+        (folder / f"{module}.py").write_text(
+            f"{start}\n{textwrap.dedent(additions.get(module, ''))}\n"
+        )
+    return folder
+
+
+def cli(*arguments, cwd=ROOT, env=None, **options):
+    command = [sys.executable, "-m", "grader", *map(str, arguments)]
+    environment = {**os.environ, **(env or {})}
+    return subprocess.run(
+        command, cwd=cwd, env=environment, capture_output=True, text=True, timeout=900, **options
+    )
+
+
+def losers(result):
+    """The functions that lost points."""
+    return {row.function for row in result.rows if row.score < row.max_score}
+
+
+def lead(result, function):
+    """The row that carries a function's message."""
+    return next(row for row in result.rows if row.function == function and row.leading)
