@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from hypothesis import settings
 from grader.course.assignment import BUILT_IN, Assignment
 from grader.course.marker import Marker
 from grader.sandbox.spawner import Spawner
-from tests.support import submission
+from tests.support import cli, submission
 
 # One cache for the whole run, and for the next, so that a bank is drawn once.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "banks")
@@ -39,3 +41,30 @@ def grade(marker, tmp_path_factory):
         return marker.grade(marker.read(folder), shrink=shrink)
 
     return graded
+
+
+@pytest.fixture(scope="session")
+def built(assignment, tmp_path_factory):
+    """The folder with autograder.zip and handout.zip."""
+    out = tmp_path_factory.mktemp("built")
+    run = cli("build", "--out", out)
+    assert run.returncode == 0, run.stdout + run.stderr
+    return out
+
+
+@pytest.fixture
+def autograder(built, tmp_path):
+    """The zip laid out as on Gradescope, with this environment in place of what setup.sh installs."""
+    root = tmp_path / "autograder"
+    shutil.unpack_archive(built / "autograder.zip", root / "source")
+    shutil.copy(root / "source" / "run_autograder", root)
+    (root / "run_autograder").chmod(0o755)
+    (root / "venv").symlink_to(sys.prefix)
+    (root / "submission_metadata.json").write_text('{"users": [{"email": "private@example.edu"}]}')
+    return root
+
+
+@pytest.fixture
+def handout(built, tmp_path):
+    shutil.unpack_archive(built / "handout.zip", tmp_path / "handout")
+    return tmp_path / "handout"

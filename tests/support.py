@@ -1,6 +1,9 @@
 """Making submissions, running the command line, and reading results."""
 
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -42,3 +45,28 @@ def losers(result):
 def lead(result, function):
     """The row that carries a function's message."""
     return next(row for row in result.rows if row.function == function and row.leading)
+
+
+def run_autograder(root, wrapper=()):
+    command = [*wrapper, "bash", str(root / "run_autograder")]
+    environment = {**os.environ, "AUTOGRADER_DIR": str(root)}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    return json.loads((root / "results" / "results.json").read_text())
+
+
+def functions_with(results, *outcomes):
+    """Of a results.json, the functions that have a row with one of these outcomes."""
+    rows = (test["extra_data"] for test in results["tests"])
+    return {row["function"] for row in rows if row["outcome"] in outcomes}
+
+
+def copy_of_homework(folder, **edits):
+    """The built-in homework as an instructor's own, with some of assignment.toml replaced."""
+    for part in ("reference", "grader/checks"):
+        shutil.copytree(ROOT / part, folder / part, ignore=shutil.ignore_patterns("__pycache__"))
+    settings = (ROOT / "assignment.toml").read_text()
+    for key, value in edits.items():
+        settings = re.sub(rf"(?m)^{key} = .*", f"{key} = {value}", settings)
+    (folder / "assignment.toml").write_text(settings)
+    return folder

@@ -69,6 +69,7 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
         for spec in graded.specs:
             for hidden, cases in _halves(spec, recipe):
                 trial = spec.prepare(cases, unit.reference)
+                trial.parameters = graded.parameters
                 verdict = try_locally(trial, unit.reference)
                 first = not public and not hidden and bool(graded.parameters)
                 _require_pass(spec, verdict, first)

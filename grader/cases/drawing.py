@@ -15,9 +15,11 @@ from ..errors import AuthorError
 from ..files import cache_folder
 from ..sandbox import wire
 from .specs import Case, Spec
+from .strategies import salt
 
 MAX_SHRINK_CALLS = 50
 MIN_DISTINCT = 3
+WARM_UP = 10
 
 
 class _Enough(BaseException):
@@ -31,9 +33,10 @@ class _Fails(Exception):
 def _search(spec: Spec, seed: str, tries: int, visit: Callable[[Case], None]) -> None:
     set_hypothesis_home_dir(cache_folder() / "hypothesis")  # rather than the current folder
 
-    @hypothesis.seed(
-        int.from_bytes(hashlib.sha256(f"{seed}/{spec.title}".encode()).digest(), "big")
-    )
+    number = int.from_bytes(hashlib.sha256(f"{seed}/{spec.title}".encode()).digest()[:16], "big")
+    salt.set(number)
+
+    @hypothesis.seed(number)
     @hypothesis.settings(
         max_examples=tries,
         phases=[Phase.generate, Phase.shrink],
@@ -55,21 +58,18 @@ def _search(spec: Spec, seed: str, tries: int, visit: Callable[[Case], None]) ->
 def draw(spec: Spec, seed: str, count: int) -> list[Case]:
     """Up to `count` distinct cases."""
     cases: dict[bytes, Case] = {}
-    first = True
+    # A search opens with its simplest cases, of which a small check must not be made up.
+    wanted = count + WARM_UP * (count < 2 * WARM_UP)
 
     def keep(case: Case) -> None:
-        nonlocal first
         case = spec.used(case)
-        # Hypothesis opens with the simplest case under any seed, which would not stay hidden.
-        if not first or count > 10:
-            cases[wire.encode(case)] = case
-        first = False
-        if len(cases) == count:
+        cases[wire.encode(case)] = case
+        if len(cases) == wanted:
             raise _Enough
 
     try:
         if count:
-            _search(spec, seed, 4 * count + 20, keep)
+            _search(spec, seed, 4 * wanted, keep)
     except Unsatisfiable:
         pass
     except AuthorError:
@@ -83,7 +83,7 @@ def draw(spec: Spec, seed: str, count: int) -> list[Case]:
             f'"{spec.title}": its strategy gives only degenerate cases ({len(cases)} distinct). '
             "Widen it, or list the cases as `examples=` and pass no strategy."
         )
-    return list(cases.values())
+    return list(cases.values())[-count:]
 
 
 def shrink(spec: Spec, seed: str, fails: Callable[[Case], bool]) -> None:

@@ -7,6 +7,7 @@ and mostly give singular matrices.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,9 +21,13 @@ Case = dict[str, Any]
 MAX_CONDITION = 20  # of a data matrix, so at most 400 for its normal equations
 MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are clipped
 
-# Hypothesis mixes literals from imported modules into draws of anything but small integers.
-_seeds = st.tuples(*[st.integers(0, 99)] * 3).map(lambda d: (d[0] * 100 + d[1]) * 100 + d[2])
-generators: SearchStrategy[Rng] = _seeds.map(Rng)
+# Hypothesis favours small seeds, so each search salts them. Hidden cases then never repeat public ones.
+salt = ContextVar("salt", default=0)
+# It also mixes literals from imported modules into draws of anything but small integers.
+_seeds = st.tuples(st.integers(0, 99), st.integers(0, 99)).map(
+    lambda digits: salt.get() + 100 * digits[0] + digits[1]
+)
+generators: SearchStrategy[Rng] = _seeds.map(lambda seed: Rng(seed % 10_000))
 
 
 class Numbers(np.random.Generator):
@@ -42,7 +47,7 @@ class Numbers(np.random.Generator):
 def seeded(make: Callable[..., T], *, grid: bool = True, **sizes: Any) -> SearchStrategy[T]:
     """Calls `make(numbers, **sizes)`. A size is a strategy, a `(low, high)` range or a constant."""
     drawn = {
-        name: st.integers(*size) if isinstance(size, tuple) else _strategy(size)
+        name: _sizes(*size) if isinstance(size, tuple) else _strategy(size)
         for name, size in sizes.items()
     }
     styles = st.sampled_from([True, False, False] if grid else [False])
@@ -117,6 +122,11 @@ def _data(numbers: Numbers, rows: int, columns: int, full_rank: bool) -> np.ndar
         X = np.column_stack([np.ones(rows), numbers.reals((rows, columns - 1))])
         if not full_rank or np.linalg.cond(X) < MAX_CONDITION:
             return X
+
+
+def _sizes(low: int, high: int) -> SearchStrategy[int]:
+    """Shrinks toward two rather than one, since an axis of length one shows little."""
+    return st.sampled_from(sorted(range(low, high + 1), key=lambda size: (size < 2, size)))
 
 
 def _strategy(value: Any) -> SearchStrategy[Any]:

@@ -43,7 +43,7 @@ def _example(numbers: Numbers, m: int, tied: bool) -> Case:
 
 def _lasso_problem(numbers: Numbers, n: int, lam: float) -> Case:
     """Correlated columns, a large intercept, and weights of both signs and of none."""
-    X = np.column_stack([np.ones(n), numbers.reals((n, 4), -1.5, 1.5) + 0.25])
+    X = np.column_stack([np.ones(n), numbers.reals((n, 4), -1.25, 1.75)])
     while np.linalg.cond(X) > 5:
         X[:, 1:] = numbers.reals((n, 4), -1.5, 1.5)
     y = (

@@ -69,10 +69,12 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
 
 def require_no_secret(files: dict[str, bytes], assignment: Assignment) -> None:
     code = {what: _squeezed(text) for what, text in _solutions(assignment)}
+    # A strategy with few values can draw the same cases twice.
+    public = {bytes(check.packed_trial) for check in assignment.bank.checks if not check.hidden}
     data = {
         f'the hidden cases of "{c.title}"': bytes(c.packed_trial)
         for c in assignment.bank.checks
-        if c.hidden
+        if bytes(c.packed_trial) not in public
     }
     if not assignment.is_frozen:
         data["the secret seed"] = assignment.secret_seed.encode()

@@ -38,7 +38,7 @@ class Illustrator:
             return None
         named = next((item for item in unit.mistakes if finding and item.id == finding.id), None)
         first = original.smallest_wrong()
-        best, shortest = None, len(original.trial.call_of(original, first))
+        best, shortest = None, original.bulk(first)
 
         def still_fails(case: Case) -> bool:
             nonlocal best, shortest
@@ -46,6 +46,7 @@ class Illustrator:
                 trial = spec.prepare([case], unit.reference, original.trial)
             except AuthorError:  # a case that the bank would have left out
                 return False
+            trial.parameters = original.trial.parameters
             if trial.calls:
                 session.submit(trial.calls)
             verdict = trial.judge(session)
@@ -57,8 +58,8 @@ class Illustrator:
                 sample = spec.sample(its_own, unit.reference, named)
                 if sample is None or trial.likeness(sample, verdict) is None:
                     return False
-            if (length := len(trial.call_of(verdict, 0))) < shortest:
-                best, shortest = verdict, length
+            if verdict.bulk(0) < shortest:
+                best, shortest = verdict, verdict.bulk(0)
             return True
 
         shrink(spec, f"public {self.assignment.settings.cases.public_seed}", still_fails)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections.abc import Sequence
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,19 @@ def typed(value: Any) -> str:
     return repr(value)
 
 
-def call_text(function: str, arguments: list[Any]) -> str:
+def call_text(function: str, arguments: list[Any], names: Sequence[str] = ()) -> str:
     parts = [typed(argument) for argument in arguments]
     if sum(map(len, parts)) > MAX_TYPED:
         return f"{function}(...)  # the arguments are too long to print"
     one_line = f"{function}({', '.join(parts)})"
     if len(one_line) <= 92:
         return one_line
-    return "\n".join([f"{function}(", *(f"    {part}," for part in parts), ")"])
+    lines = [f"{function}("]
+    for part, name in zip_longest(parts, names[: len(parts)]):
+        if len(part) > 80 and part.startswith("np.array([["):
+            part = part.replace("], [", "],\n" + " " * 14 + "[")
+        lines.append(f"    {part}," + f"  # {name}" * bool(name))
+    return "\n".join([*lines, ")"])
 
 
 def transcript_text(calls: list[Call]) -> str:

@@ -50,6 +50,7 @@ class Feedback:
             said = f"has a syntax error ({fault.message[:300]})."
         elif fault.kind == "policy":
             said = f"failed: {fault.message[:300]}."
+        said += "." * (said[-1] not in ".?")
         return printable(f"{where} {said} That part was skipped and the rest was graded.")
 
     def sentence(self, fault: Fault) -> str:
@@ -106,7 +107,9 @@ def excused(functions: list[str]) -> str:
 
 
 def blocked(functions: list[str]) -> str:
-    return f"Fix {listed(functions)} first: this check calls {'it' if len(functions) == 1 else 'them'}."
+    return (
+        f"Waiting for {listed(functions)}: fix {'that' if len(functions) == 1 else 'those'} first."
+    )
 
 
 def _labelled(label: str, text: str) -> str:

@@ -15,6 +15,7 @@ from .bank import Bank, Check
 from .trial import Trial, Verdict
 
 FATAL = ("timeout", "sleep", "crash", "garbled")
+_OWN_DOING = ("unwritten", "syntax", "halted")  # no earlier check can have caused these
 
 
 class Attempt(Struct):
@@ -49,14 +50,16 @@ class Replay:
         self.bank = bank
         self.attempts: dict[tuple[str, bool], Attempt] = {}
         self.at_fault: set[str] = set()
-        self._fatal: dict[str, Attempt] = {}  # functions not worth waiting for a second time
+        self._fatal: set[str] = set()  # functions that their callers need not wait for
         self._callees: dict[str, set[str]] = {}
 
-    def open(self, host: Host, check: Check, stubbed: Iterable[str] = ()) -> Session:
+    def open(
+        self, host: Host, check: Check, stubbed: Iterable[str] = (), reuse: bool = False
+    ) -> Session:
         replaced = sorted(stubbed)
-        halted = sorted(self._fatal.keys() - {*replaced, check.function})
+        halted = sorted(self._fatal - {*replaced, check.function})
         seconds = check.seconds or host.limits.call_seconds
-        return host.open(Begin(check.function, seconds, replaced, halted))
+        return host.open(Begin(check.function, seconds, replaced, halted), reuse)
 
     def settle(self, host: Host, checks: list[Check]) -> None:
         """Runs the checks, and charges each failure to the function that causes it."""
@@ -78,7 +81,7 @@ class Replay:
         settled = [self.attempts[check.key] for check in checks]
         guilty = [attempt for attempt in settled if attempt.flawed and not attempt.blocked_by]
         self.at_fault |= {attempt.check.function for attempt in guilty}
-        self._fatal = {name: run for name, run in self._fatal.items() if name in self.at_fault}
+        self._fatal &= self.at_fault
         for attempt in settled:
             if attempt.before:
                 attempt.excused_by = self._causes(attempt.before) or sorted(
@@ -110,7 +113,7 @@ class Replay:
                 rerun.before = standing.before or standing
                 self.attempts[rerun.check.key] = rerun
                 if not rerun.fatal:
-                    self._fatal.pop(rerun.check.function, None)
+                    self._fatal.discard(rerun.check.function)
 
     def _block(self, victims: list[Attempt]) -> None:
         """Without a reference, all that can be done is to say what to fix first."""
@@ -137,26 +140,26 @@ class Replay:
         try:
             for check, stubbed in jobs:
                 while len(running) >= host.width:
-                    self._finish(*running.popleft())
-                known = self._fatal.get(check.function)
-                if known and known.stubbed == sorted(stubbed):
-                    attempts.append(
-                        Attempt(check, known.verdict, called=known.called, stubbed=known.stubbed)
-                    )
-                    continue
+                    self._finish(host, *running.popleft())
                 attempts.append(Attempt(check, stubbed=sorted(stubbed)))
-                trial, session = check.trial(), self.open(host, check, stubbed)
-                running.append((attempts[-1], trial, session))
-                if trial.calls:
-                    session.submit(trial.calls)
+                running.append(self._start(host, attempts[-1], reuse=True))
             while running:
-                self._finish(*running.popleft())
+                self._finish(host, *running.popleft())
         finally:
             for _, _, session in running:
                 session.close()
         return attempts
 
-    def _finish(self, attempt: Attempt, trial: Trial, session: Session) -> None:
+    def _start(self, host: Host, attempt: Attempt, reuse: bool) -> tuple[Attempt, Trial, Session]:
+        trial, session = (
+            attempt.check.trial(),
+            self.open(host, attempt.check, attempt.stubbed, reuse),
+        )
+        if trial.calls:
+            session.submit(trial.calls)
+        return attempt, trial, session
+
+    def _finish(self, host: Host, attempt: Attempt, trial: Trial, session: Session) -> None:
         try:
             attempt.verdict = trial.judge(session)
         except Refusal:
@@ -166,8 +169,11 @@ class Replay:
         finally:
             session.close()
         attempt.called = session.called - {attempt.check.function}
-        if attempt.fatal:
-            self._fatal[attempt.check.function] = attempt
+        fault = attempt.verdict and attempt.verdict.last_fault
+        if session.reused and attempt.flawed and not (fault and fault.kind in _OWN_DOING):
+            self._finish(host, *self._start(host, attempt, reuse=False))
+        elif attempt.fatal:
+            self._fatal.add(attempt.check.function)
 
 
 def _reachable(edges: dict[str, set[str]], start: set[str]) -> set[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from itertools import chain
 
 from ..results import Row
 from ..settings import Settings
@@ -13,28 +14,26 @@ HIDDEN_SUFFIX = " (hidden cases)"
 
 
 def blank_rows(bank: Bank, settings: Settings) -> list[Row]:
-    rows: list[Row] = []
     checks: dict[str, list[Check]] = {name: [] for name in bank.functions}
     for check in bank.checks:
         checks[check.function].append(check)
-    shares: list[list[float]] = []  # of each row, grouped by check so that its halves stay equal
+    # For each function its checks, and for each check its rows: public and hidden, worth the same.
+    plan = {name: _rows_by_check(bank.functions[name], checks[name], settings) for name in checks}
+    weights = _fractions([settings.weights.get(name, 1) for name in plan])
+    shares = [_shares(groups, settings) for groups in plan.values()]
+    smallest = settings.points * min(weight * min(own) for weight, own in zip(weights, shares))
+    grain = min(2.0 ** round(math.log2(smallest)), 0.25)
+    totals = _apportion(settings.points, weights, [1] * len(plan), grain)
+    for groups, total, own in zip(plan.values(), totals, shares):
+        for group, points in zip(groups, _apportion(total, own, list(map(len, groups)), grain)):
+            for row in group:
+                row.max_score = points
+    rows = []
     for unit_number, unit in enumerate(bank.units, 1):
         for number, function in enumerate(unit.functions, 1):
-            groups = _rows_by_check(function, checks[function.name], settings)
-            kinds = Counter(group[0].kind for group in groups)
-            total = sum(getattr(settings.shares, kind) for kind in kinds)
-            weight = settings.weights.get(function.name, 1)
-            for group in groups:
-                share = (
-                    weight * getattr(settings.shares, group[0].kind) / total / kinds[group[0].kind]
-                )
-                shares.append([share / len(group)] * len(group))
-            own = [row for group in groups for row in group]
-            for row_number, row in enumerate(own, 1):
+            for row_number, row in enumerate(chain(*plan[function.name]), 1):
                 row.number = f"{unit_number:02}.{number:02}.{row_number:02}"
-            rows += own
-    for row, points in zip(rows, _apportion(settings.points, shares)):
-        row.max_score = points
+                rows.append(row)
     return rows
 
 
@@ -63,17 +62,27 @@ def _rows_by_check(function: Function, checks: list[Check], settings: Settings) 
     return list(groups.values())
 
 
-def _apportion(total: float, shares: list[list[float]]) -> list[float]:
-    """Rounds to multiples of a power of two, so that every sum of points is exact."""
-    scale = total / sum(map(sum, shares))
-    ideal = [group[0] * scale for group in shares]
-    grain = min(2.0 ** math.floor(math.log2(min(ideal))), 0.25)
-    points = [share // grain * grain for share in ideal]
-    left = total - sum(value * len(group) for value, group in zip(points, shares))
-    by_need = sorted(range(len(shares)), key=lambda index: points[index] - ideal[index])
+def _shares(groups: list[list[Row]], settings: Settings) -> list[float]:
+    """The part of its function's points that one row of each group should have."""
+    kinds = Counter(group[0].kind for group in groups)
+    parts = _fractions([getattr(settings.shares, g[0].kind) / kinds[g[0].kind] for g in groups])
+    return [part / len(group) for part, group in zip(parts, groups)]
+
+
+def _fractions(weights: list[float]) -> list[float]:
+    return [weight / sum(weights) for weight in weights]
+
+
+def _apportion(total: float, shares: list[float], counts: list[int], grain: float) -> list[float]:
+    """Rounds shares to multiples of a power of two, so that every sum of points is exact."""
+    points = [max(share * total // grain, 1) * grain for share in shares]
+    left = total - sum(value * count for value, count in zip(points, counts))
+    if left < 0:
+        return _apportion(total, shares, counts, grain / 2)
+    by_need = sorted(range(len(shares)), key=lambda index: points[index] - shares[index] * total)
     for index in by_need:
-        if grain * len(shares[index]) <= left:
+        if grain * counts[index] <= left:
             points[index] += grain
-            left -= grain * len(shares[index])
-    points[by_need[-1]] += left / len(shares[by_need[-1]])
-    return [value for value, group in zip(points, shares) for _ in group]
+            left -= grain * counts[index]
+    points[by_need[-1]] += left / counts[by_need[-1]]
+    return points

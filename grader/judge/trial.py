@@ -53,14 +53,22 @@ class Verdict(Struct):
         return self.outputs[-1].fault
 
     def smallest_wrong(self) -> int:
-        """A failure that stopped the run matters most, and otherwise the shortest to print."""
+        """A failure that stopped the run matters most, and otherwise the best example."""
         if self.last_fault and self.last_fault.kind != "exception":
             return len(self.outputs) - 1
-        return min(self.wrong, key=lambda case: len(self.trial.call_of(self, case)))
+        return min(self.wrong, key=self.bulk)
+
+    def bulk(self, case: int) -> tuple[bool, int]:
+        """Orders cases as examples: short to print, but with more than one row and column."""
+        call = self.trial.graded_call(self, case)
+        arguments = wire.decode(call.arguments) if call else []
+        thin = any(1 in getattr(argument, "shape", ()) for argument in arguments)
+        return thin, len(self.trial.call_of(self, case))
 
 
 class Trial(Struct, tag=True, dict=True, kw_only=True):
     calls: list[Call] = []  # sent in one batch before judging starts
+    parameters: list[str] = []  # the function's, to label a printed call
 
     def judge(self, session: Session) -> Verdict:
         """Collects the replies to `calls`, and may make further calls."""
@@ -92,7 +100,9 @@ class Trial(Struct, tag=True, dict=True, kw_only=True):
         if case in verdict.transcripts:
             return transcript_text(verdict.transcripts[case])
         call = self.graded_call(verdict, case)
-        return call_text(call.function, wire.decode(call.arguments)) if call else ""
+        return (
+            call_text(call.function, wire.decode(call.arguments), self.parameters) if call else ""
+        )
 
     def closeness(self, verdict: Verdict, case: int) -> float:
         """How near to this wrong output another must be to count as the same."""

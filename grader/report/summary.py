@@ -39,6 +39,7 @@ def summary(result: Result, withheld: float = 0.0) -> list[str]:
 def _start_here(visible: list[Row]) -> str:
     leads = [row for row in visible if row.leading]
     failed = [row for row in leads if row.outcome == "failed"]
+    failed.sort(key=lambda row: row.kind != "values")
     if failed:
         others = [row.function or row.name for row in failed[1:]]
         reason = failed[0].output.partition("\n")[0]

@@ -93,12 +93,21 @@ class Terminal:
 
 
 def _asides(rows: list[Row]) -> list[str]:
-    """Blocked and excused functions, gathered by what they wait for."""
-    groups: dict[str, dict[str, None]] = {}
+    """Functions that fail only through others: blocked here, or excused."""
+    waiting: dict[str, str] = {}
+    excused: dict[str, None] = {}
     for row in rows:
-        if row.function and row.output and row.outcome in ("blocked", "passed"):
-            groups.setdefault(row.output, {})[row.function] = None
-    return [f"{listed(list(names), 40)}: {message}" for message, names in groups.items()]
+        if row.function and row.outcome == "blocked":
+            waiting.setdefault(row.function, row.output)
+        elif row.function and row.outcome == "passed" and row.output:
+            excused[row.function] = None
+    lines = [
+        f"Blocked: {listed([name for name in waiting if waiting[name] == reason], 40)}. {reason}"
+        for reason in dict.fromkeys(waiting.values())
+    ]
+    if excused:
+        lines.append(f"Not charged for calling a failing function: {listed(list(excused), 40)}.")
+    return lines
 
 
 def _fraction(rows: list[Row]) -> str:

@@ -26,8 +26,8 @@ OBJECT_OPERATIONS: dict[str, Callable[..., Any]] = {
 class LiveCodec(Codec):
     """Keeps what is not plain data under a handle, and makes real generators."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *limit: int) -> None:
+        super().__init__(*limit)
         self._kept: dict[int, Any] = {}
         self._numbers: dict[int, int] = {}
 

@@ -1,4 +1,4 @@
-"""The judge's side of confined workers: a process per check, timed and ended from outside."""
+"""The judge's side of confined workers: forked for checks, and timed and ended from outside."""
 
 from __future__ import annotations
 
@@ -31,9 +31,8 @@ class SocketLink(Link):
         self.pid = 0
         self.partner: SocketLink | None = None  # answers its stubs, on its time
         self._outbox = memoryview(b"")
-        self._seconds = self._longest = self._slept = self._slept_in_all = 0.0
-        self._step_started: float | None = None
-        self._next_look = 0.0
+        self._used = 0.0
+        self.reset_clocks()
         self._poll = select.poll()
         end.setblocking(False)
 
@@ -74,6 +73,17 @@ class SocketLink(Link):
                 os.kill(self.pid, number)
                 return True
         return False
+
+    def close(self) -> None:
+        self.signal(signal.SIGKILL)
+        self.socket.close()
+        if self.partner:
+            self.partner.close()
+
+    def reset_clocks(self) -> None:
+        self._seconds = self._longest = self._slept = self._slept_in_all = self._next_look = 0.0
+        self._step_started: float | None = None
+        self._check_started: float | None = None
 
     def _flush(self) -> None:
         try:
@@ -123,6 +133,8 @@ class SocketLink(Link):
         self._used = used
         if self._step_started is None:
             self._step_started = used
+        if self._check_started is None:
+            self._check_started = used
         # Waiting for a processor on a busy machine is not sleeping, and costs nothing.
         if waited and not running:
             self._slept += TICK_SECONDS
@@ -130,13 +142,11 @@ class SocketLink(Link):
         in_all = CALLS_PER_CHECK * self._longest
         if used - self._step_started > self._seconds:
             raise Lost("timeout", f"{self._seconds:g} s of CPU time on one call")
-        if self.pid and used > in_all:
+        if self.pid and used - self._check_started > in_all:
             raise Lost("timeout", f"{in_all:g} s of CPU time on one check")
         if self._slept > SLEEP_FACTOR * self._seconds or self._slept_in_all > in_all:
             raise Lost("sleep")
         return True
-
-    _used = 0.0
 
 
 def _usage(pid: int) -> tuple[float, bool] | None:
@@ -159,11 +169,13 @@ def _pair() -> tuple[socket.socket, socket.socket]:
 
 class _ForkedSession(RemoteSession):
     link: SocketLink
+    idle: list[SocketLink] | None = None  # where its process may wait for another check
 
     def close(self) -> None:
-        for link in filter(None, (self.link, self.link.partner)):
-            link.signal(signal.SIGKILL)
-            link.socket.close()
+        if self.idle is None or self.lost or self._awaited:
+            self.link.close()
+        else:
+            self.idle.append(self.link)
 
 
 class ConfinedHost(Host):
@@ -179,6 +191,7 @@ class ConfinedHost(Host):
         super().__init__(order, limits, deadline)
         self._spawner, self._oracle, self.width = spawner, oracle, width
         self._pid = 0
+        self._idle: list[SocketLink] = []
 
     @property
     def can_stub(self) -> bool:
@@ -200,13 +213,18 @@ class ConfinedHost(Host):
                 raise Refusal("A worker could not confine itself on this machine.") from None
         return self._control
 
-    def converse(self, link: Link, check: Begin) -> Session:
-        partner = None
+    def converse(self, link: Link, check: Begin, reuse: bool) -> Session:
         if check.stubbed:
             assert self._oracle is not None
             partner = self._oracle.answering(check.stubbed)
             check = Begin(check.function, STUB_FACTOR * check.seconds, check.stubbed, check.halted)
-        return _ForkedSession(self._fork(partner), check, self.order)
+            return _ForkedSession(self._fork(partner), check, self.order)
+        reused = reuse and bool(self._idle)
+        process = self._idle.pop() if reused else self._fork(None)
+        process.reset_clocks()
+        session = _ForkedSession(process, check, self.order)
+        session.reused, session.idle = reused, self._idle if reuse else None
+        return session
 
     def answering(self, functions: list[str]) -> SocketLink:
         """A connection on which these functions, and only these, can be called."""
@@ -230,6 +248,8 @@ class ConfinedHost(Host):
 
     def close(self) -> None:
         super().close()
+        while self._idle:
+            self._idle.pop().socket.close()
         if self._pid:
             self._control.socket.close()
             self._spawner.release(self._pid)

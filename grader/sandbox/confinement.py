@@ -13,7 +13,7 @@ import site
 import socket
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import landlock
 import pyseccomp as seccomp
@@ -68,13 +68,13 @@ class Confinement:
         self.as_root = os.geteuid() == 0
         self.has_landlock = _has_landlock()
         secrets = [os.path.realpath(path) for path in secrets]
-        if not self.has_landlock:
-            self._require_permissions(secrets + _installed_copies())
+        secrets += _installed_copies()
         self.libraries = [path for path in sys.path if _is_library(path)]
+        if not self.has_landlock:
+            self._require_permissions(secrets)
         shared_objects = glob.glob(os.path.join(sys.base_prefix, "lib", "*.so*"))
         roots = {*map(os.path.realpath, _SYSTEM_FILES.split() + self.libraries + shared_objects)}
-        hidden = secrets + _installed_copies()
-        self.readable = [path for root in roots for path in _around(root, hidden)]
+        self.readable = [path for root in roots for path in _around(root, secrets)]
         self.filter = _system_call_filter()
 
     def enter(self, scratch: str) -> None:
@@ -109,7 +109,7 @@ class Confinement:
 
     def _change_user(self, scratch: str) -> None:
         # An interpreter under a private home stays reachable through folders opened beforehand.
-        closed = [path for path in self.libraries if not _open_to_others(path)]
+        closed = [p for p in self.libraries if os.path.realpath(p) != p or not _open_to_others(p)]
         detours = {path: f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in closed}
         if detours:
             _reroute_imports(detours)
@@ -120,7 +120,7 @@ class Confinement:
         os.setresuid(user, user, user)
 
     def _require_permissions(self, secrets: list[str]) -> None:
-        exposed = next((path for path in secrets if _open_to_others(path)), None)
+        exposed = next((path for path in secrets if _open_to_others(path, self.libraries)), None)
         if exposed or not self.as_root:
             lacking = f"every user can read {exposed}" if self.as_root else "you are not root"
             raise Refusal(f"this kernel has no Landlock, and {lacking}")
@@ -153,8 +153,10 @@ def _installed_copies() -> list[str]:
         "/usr/lib/python3*/*-packages",
         f"{os.path.dirname(os.__file__)}/*-packages",
     ]
-    copies = (copy for folder in folders for copy in glob.glob(f"{folder}/grader/bundled"))
-    return [os.path.realpath(os.path.dirname(copy)) for copy in copies]
+    copies = (
+        copy for folder in folders for copy in glob.glob(f"{folder}/grader/bundled/reference")
+    )
+    return [os.path.realpath(f"{copy}/../..") for copy in copies]
 
 
 def _around(path: str, secrets: list[str]) -> Iterator[str]:
@@ -170,7 +172,8 @@ def _around(path: str, secrets: list[str]) -> Iterator[str]:
             yield from _around(entry.path, inside)
 
 
-def _open_to_others(path: str) -> bool:
+def _open_to_others(path: str, footholds: Sequence[str] = ()) -> bool:
+    """From an opened foothold, `..` leads to its surroundings whatever lies above them."""
     if not os.path.exists(path):
         return False
     path = os.path.realpath(path)
@@ -180,6 +183,8 @@ def _open_to_others(path: str) -> bool:
         path = os.path.dirname(path)
         if not os.stat(path).st_mode & 0o001:
             return False
+        if any(os.path.realpath(foothold).startswith(path + os.sep) for foothold in footholds):
+            break
     return True
 
 

@@ -161,7 +161,6 @@ def _check(worker: Worker, host: socket.socket, descriptors: list[int], folder: 
     worker.channel = _greet(descriptors[0])
     worker.oracle = Channel(descriptors[1], descriptors[1]) if descriptors[1:] else None
     worker.enter_own_folder(folder)
-    worker.reseed()
     worker.serve()
 
 

@@ -112,7 +112,8 @@ class Loader:
             if isinstance(step, salvage.Damage):
                 fault = Fault("syntax", step.message, [Frame(file, step.line)])
                 self._note(fault, [step.name] if step.name else [])
-                if step.name and step.name not in namespace:
+                # In a notebook, as in Jupyter, a broken cell leaves an earlier definition standing.
+                if step.name and not (step.name in namespace and ".ipynb" in file.lower()):
                     namespace[step.name] = _raising(fault)
                 continue
             statement, code = step

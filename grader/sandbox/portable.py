@@ -74,7 +74,7 @@ class PortableHost(Host):
             self.close()  # the last check took the worker with it
         return super().loaded()
 
-    def converse(self, link: Link, check: Begin) -> Session:
+    def converse(self, link: Link, check: Begin, reuse: bool) -> Session:
         return RemoteSession(link, check, self.order)
 
     def close(self) -> None:

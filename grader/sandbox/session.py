@@ -91,6 +91,7 @@ class Session(ABC):
     """One check's conversation with the code under test."""
 
     called: set[str]
+    reused = False  # its process ran another check before
 
     @abstractmethod
     def submit(self, calls: list[Call], promptly: bool = False) -> None: ...
@@ -133,6 +134,7 @@ class RemoteSession(Session):
             self.link.last_words()
             self.lost = lost.fault
             return [*replies[: self._awaited - 1], Reply(fault=lost.fault)]
+        self._awaited = 0
         return replies
 
     def _take(self, message: Message, replies: list[Reply]) -> bool:
@@ -174,7 +176,7 @@ class Host(ABC):
         """Starts a new worker."""
 
     @abstractmethod
-    def converse(self, link: Link, check: Begin) -> Session: ...
+    def converse(self, link: Link, check: Begin, reuse: bool) -> Session: ...
 
     @abstractmethod
     def close(self) -> None:
@@ -187,11 +189,12 @@ class Host(ABC):
             self._link, self._ready = self.launch(), False
             self._link.send(self.order)
 
-    def open(self, check: Begin) -> Session:
+    def open(self, check: Begin, reuse: bool = False) -> Session:
+        """Who allows `reuse` of a process must repeat a failure without it."""
         if time.monotonic() > self.deadline:
             return _Refused(Fault("deadline"))
         link = self.loaded()
-        return self.converse(link, check) if link else _Refused(self._failure)
+        return self.converse(link, check, reuse) if link else _Refused(self._failure)
 
     def loaded(self) -> Link | None:
         while not self._failure:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..files import import_folder
-from .protocol import WALL_FACTOR, Begin, Channel, Load, Replies, Run
+from .protocol import WALL_FACTOR, Channel, Load, Replies, Run
 from .tracing import Unanswered
 from .worker import Worker, unpack
 
@@ -20,18 +20,18 @@ CHEAP_RELOAD_SECONDS = 0.05
 
 class _Standalone(Worker):
     reload_seconds = 0.0
-    used = False
     reference: ModuleType | None = None
 
-    def begin(self, check: Begin) -> None:
-        # Importing afresh stands in for a process per check, unless the top level is slow.
-        if self.used and self.reload_seconds < CHEAP_RELOAD_SECONDS:
+    def left_behind(self) -> bool:
+        return self.snapshot.changed()
+
+    def start_afresh(self) -> None:
+        """Importing again stands in for a new process, unless the top level is slow."""
+        if self.reload_seconds < CHEAP_RELOAD_SECONDS:
             started = time.monotonic()
+            self.snapshot.restore()
             self.load()
             self.reload_seconds = time.monotonic() - started
-        self.used = True
-        self.reseed()
-        super().begin(check)
 
     def ask_reference(self, name: str, arguments: list[Any]) -> Any:
         if self.reference is None:

@@ -16,7 +16,7 @@ from msgspec import Struct, msgpack
 MAX_DEPTH = 30
 MAX_ELEMENTS = 1 << 24
 _ARRAY, _TUPLE, _DICT, _SET, _FRAME, _SERIES, _RNG, _HANDLE, _COMPLEX, _SLICE, _LONG = range(11)
-_ATOMS = {float, bool, bytes, type(None)}
+_ATOMS = {float, bool, type(None)}
 _DTYPE = re.compile(r"[<>|][biufcUM][1-9]\d{0,4}(\[\w\w?\])?")
 
 
@@ -44,10 +44,12 @@ class Unsendable(Exception):
 class Codec:
     """Encodes and decodes values. The worker's subclass keeps objects and makes generators."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = 8 * MAX_ELEMENTS) -> None:
+        self._limit = self._room = limit  # roughly in bytes; it stops a huge value early
         self.decode = msgpack.Decoder(ext_hook=self._build).decode
 
     def encode(self, value: Any) -> bytes:
+        self._room = self._limit
         return msgpack.encode(self._plain(value, 0))
 
     def handle_for(self, value: Any) -> Handle | Rng:
@@ -59,8 +61,7 @@ class Codec:
     def _plain(self, value: Any, depth: int) -> Any:
         kind = type(value)
         if kind is np.ndarray and value.dtype.kind in "biufcUM":
-            if value.nbytes > 8 * MAX_ELEMENTS:
-                raise Unsendable("it is far too large")
+            self._spend(value.nbytes)
             return msgpack.Ext(_ARRAY, _header(value.dtype, value.shape) + value.tobytes())
         if kind in _ATOMS:
             return value
@@ -68,17 +69,26 @@ class Codec:
             return float(value)
         if isinstance(value, int) and value.bit_length() < 64:
             return int(value)
-        if isinstance(value, str):
-            return str.encode(value, errors="replace").decode()
+        if isinstance(value, (str, bytes)):
+            self._spend(len(value))
+            return (
+                bytes(value)
+                if isinstance(value, bytes)
+                else str.encode(value, errors="replace").decode()
+            )
         if depth > MAX_DEPTH:
             raise Unsendable("it is nested too deeply, or contains itself")
         if isinstance(value, (list, range, KeysView, ValuesView)):
-            if len(value) > MAX_ELEMENTS // 8:
-                raise Unsendable("it is far too large")
+            self._spend(8 * len(value))
             return [self._plain(item, depth + 1) for item in value]
         code, content = self._taken_apart(value)
         plain = self._plain(content, depth + 1)
         return plain if code is None else msgpack.Ext(code, msgpack.encode(plain))
+
+    def _spend(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise Unsendable("it is far too large")
 
     def _taken_apart(self, value: Any) -> tuple[int | None, Any]:
         if isinstance(value, np.ndarray):

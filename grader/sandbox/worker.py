@@ -33,6 +33,7 @@ from .protocol import (
     from_worker,
 )
 from .scripts import run_script
+from .state import Snapshot
 from .tracing import Tracer, Unanswered
 from .wire import Rng
 
@@ -46,7 +47,7 @@ class Worker:
         self.order, self.scratch, self.channel = order, scratch, channel
         self.oracle: Channel | None = None
         self.root = os.path.join(scratch, "submission")
-        self.codec = LiveCodec()
+        self.codec = LiveCodec(self.order.result_bytes)
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
         self.tracer = Tracer(lambda name: self.channel.send(Called(name)), self.ask_reference)
@@ -56,6 +57,7 @@ class Worker:
             ".import": importlib.import_module,
             ".script": partial(run_script, self.loader),
         }
+        self.used = False
         self._answers_only: list[str] | None = None
 
     def start(self) -> None:
@@ -84,6 +86,7 @@ class Worker:
         }
         self.tracer.install(graded, list(self.loader.modules.values()))
         self.printed.take()
+        self.snapshot = Snapshot(list(self.loader.modules.values()))
 
     def announce(self, reached: Reached) -> None:
         self.channel.send(reached)
@@ -101,7 +104,21 @@ class Worker:
                 self.run(message)
 
     def begin(self, check: Begin) -> None:
+        if self.used and self.left_behind():
+            self.start_afresh()
+        self.used = True
+        self.codec = LiveCodec(self.order.result_bytes)
+        self.reseed()
         self.tracer.begin(check)
+
+    def left_behind(self) -> bool:
+        return self.snapshot.changed() or self._files_now() != self._files
+
+    def start_afresh(self) -> None:
+        os._exit(0)  # the judge then gives the check to a new process
+
+    def _files_now(self) -> list[int]:
+        return [os.stat(folder).st_mtime_ns for folder in (".", self.root)] + [len(os.listdir())]
 
     def enter_own_folder(self, name: str) -> None:
         folder = os.path.join(self.scratch, name)
@@ -109,6 +126,7 @@ class Worker:
         os.chdir(folder)
         for entry, path in self._data.items():
             os.symlink(path, entry)
+        self._files = self._files_now()
 
     def run(self, batch: Run) -> None:
         pending: list[Reply] = []

@@ -1,0 +1,43 @@
+"""Feature maps that let a linear model fit a nonlinear function.
+
+x has shape (N,): one number per example. Every function returns a two-dimensional array with one
+row per example and one column per feature. Only add_intercept adds a column of ones. Return your
+result and leave the arguments unchanged.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def add_intercept(X: np.ndarray) -> np.ndarray:
+    """Return X, of shape (N, M), with a new column of ones put first: shape (N, M + 1)."""
+    raise NotImplementedError
+
+
+def polynomial_features(x: np.ndarray, degree: int) -> np.ndarray:
+    """Return the columns x^1, x^2, ..., x^degree in that order: shape (N, degree).
+
+    degree is at least 1. There is no column for x^0.
+    """
+    raise NotImplementedError
+
+
+def rbf_features(x: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Return Gaussian bumps of height 1, of shape (N, J).
+
+    centers and widths have shape (J,), and the widths are positive. Entry (i, j) is
+
+        e^(-(x_i - center_j)^2 / (2 width_j^2))
+    """
+    raise NotImplementedError
+
+
+def sigmoid_features(x: np.ndarray, omegas: np.ndarray) -> np.ndarray:
+    """Return the (N, J) array with entries sigmoid(omega_j * x_i), for omegas of shape (J,)."""
+    raise NotImplementedError
+
+
+def log_features(x: np.ndarray) -> np.ndarray:
+    """Return the natural log of each x_i > 0 as a single column: shape (N, 1)."""
+    raise NotImplementedError

@@ -1,0 +1,125 @@
+"""One bug costs once."""
+
+import pytest
+
+from tests.support import lead, losers
+
+WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))\n"
+
+
+@pytest.mark.parametrize(
+    "sigmoid",
+    [
+        WRONG_SIGMOID,
+        "def sigmoid(z): raise NotImplementedError",
+        "def sigmoid(z): return z.nonsense",
+        "import os\ndef sigmoid(z): os._exit(0)",
+        "import ctypes\ndef sigmoid(z): ctypes.string_at(0)",
+        "def sigmoid(z):\n    while True: pass",
+        "def sigmoid(z): return (1 +",
+        "del sigmoid",
+        "sigmoid = np.tanh",
+        "sigmoid = np.vectorize(lambda z: 0.25 * z)",
+        "def _made(k):\n    def f(z): return k * z\n    return f\nsigmoid = _made(2)",
+        "def sigmoid(z): return np.exp(z) / (1 + np.exp(z))",
+    ],
+)
+def test_a_bad_sigmoid_costs_only_sigmoid(grade, sigmoid):
+    assert losers(grade(logistic=sigmoid)) == {"sigmoid"}
+
+
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "import logistic\ndef sigmoid_features(x, o): return logistic.sigmoid(np.outer(x, o))",
+        "from logistic import sigmoid as s\ndef sigmoid_features(x, o): return s(np.outer(x, o))",
+        "from logistic import *\ndef sigmoid_features(x, o): return sigmoid(z=np.outer(x, o))",
+        "from . import logistic as m\ndef sigmoid_features(x, o): return m.sigmoid(np.outer(x, o))",
+        "def sigmoid_features(x, o):\n    from logistic import sigmoid\n    return sigmoid(np.outer(x, o))",
+        "def sigmoid_features(x, o, link=sigmoid): return link(np.outer(x, o))",
+        "LINKS = {'s': sigmoid}\ndef sigmoid_features(x, o): return LINKS['s'](np.outer(x, o))",
+        "def sigmoid_features(x, o): return [[sigmoid(a * b).item() for b in o] for a in x]",
+    ],
+)
+def test_any_way_of_reaching_the_function_is_followed(grade, caller):
+    result = grade(logistic=WRONG_SIGMOID, features=caller)
+    assert losers(result) == {"sigmoid"}
+    note = next(row.output for row in result.rows if row.function == "sigmoid_features")
+    assert "given a correct sigmoid" in note
+
+
+def test_two_bugs_cost_two_functions_and_both_are_named(grade):
+    result = grade(
+        logistic=WRONG_SIGMOID + "def nll_gradient(t, X, y): return X.T @ (sigmoid(X @ t) - y)"
+    )
+    assert losers(result) == {"sigmoid", "nll_gradient"}
+    assert "N times too large" in lead(result, "nll_gradient").output
+
+
+def test_stubs_take_the_students_own_parameter_names(grade):
+    result = grade(
+        regularizers="def soft_threshold(v, by=0.0, verbose=False): return v - by",
+        optimizers="""
+            def proximal_gradient(theta, X, y, lr, steps, lam):
+                for _ in range(steps):
+                    theta = theta - lr * nll_gradient(theta, X, y)
+                    theta[1:] = soft_threshold(verbose=True, by=lr * lam, v=theta[1:])
+                return theta
+        """,
+    )
+    assert losers(result) == {"soft_threshold"}
+
+
+def test_a_cleared_function_keeps_its_extra_parameter(grade):
+    result = grade(
+        logistic=WRONG_SIGMOID
+        + """
+def nll_gradient(theta, X, y, lam=0.0):
+    return X.T @ (sigmoid(X @ theta) - y) / len(y) + 2 * lam * np.append(0, theta[1:])
+_general = regularized_gradient
+def regularized_gradient(theta, X, y, lam, penalty):
+    return nll_gradient(theta, X, y, lam) if penalty == "l2" else _general(theta, X, y, lam, penalty)
+"""
+    )
+    assert losers(result) == {"sigmoid"}
+
+
+def test_functions_that_only_call_each_other_earn_nothing(grade):
+    result = grade(
+        linear="""
+            def squared_error(theta, X, y): return rms_error(theta, X, y) ** 2 / 2
+            def rms_error(theta, X, y): return (2 * squared_error(theta, X, y)) ** 0.5
+        """
+    )
+    assert losers(result) == {"squared_error", "rms_error"}
+    assert not any(row.score for row in result.rows if row.function in losers(result))
+
+
+def test_the_graded_function_is_never_replaced_under_another_name(grade):
+    result = grade(
+        linear="def lms_step(theta, x, y, lr): return theta + x\nlogistic_step = lms_step"
+    )
+    assert losers(result) == {"lms_step", "logistic_step"}
+
+
+def test_a_bug_in_a_private_helper_costs_each_function_that_has_it(grade):
+    result = grade(
+        linear="""
+            def _residuals(theta, X, y): return X @ theta + y
+            def squared_error(*a): return np.mean(_residuals(*a) ** 2) / 2
+            def rms_error(*a): return np.mean(_residuals(*a) ** 2) ** 0.5
+        """
+    )
+    assert losers(result) == {"squared_error", "rms_error"}
+
+
+def test_a_stub_given_endless_work_costs_only_its_caller(grade):
+    result = grade(
+        optimizers="""
+            def proximal_gradient(*arguments): raise NotImplementedError
+            def newton(theta, X, y, max_steps, lam, tol):
+                return proximal_gradient(theta, X, y, 0.1, 10**12, lam)
+        """,
+    )
+    assert losers(result) == {"proximal_gradient", "newton"}
+    assert "ran out of time" in lead(result, "newton").output
