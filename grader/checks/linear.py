@@ -50,13 +50,15 @@ def _lasso_problem(numbers: Numbers, n: int, lam: float) -> Case:
         X @ np.append(3, numbers.permutation([2, -1.5, 0.1, 0])) + numbers.reals(n, -0.5, 0.5)
     ).round(3)
     best = fit_lasso(X, y, lam)
-    residuals, charges = X @ best - y, lam * (np.arange(5) > 0)
+    slope, charges = squared_error_gradient(best, X, y), lam * (np.arange(5) > 0)
+    assert at_most(np.abs(slope), charges), "fit_lasso does not minimize squared_error plus penalty"
+    bends = [squared_error_gradient(best + step, X, y) - slope for step in np.eye(5)]
     # The objective as coefficients around its optimum, so that the handout holds no formula of it.
     bowl = {
         "bottom": best,
-        "least": float(np.mean(residuals**2) / 2 + charges @ np.abs(best)),
-        "slope": X.T @ residuals / n,
-        "curvature": X.T @ X / (2 * n),
+        "least": squared_error(best, X, y) + float(charges @ np.abs(best)),
+        "slope": slope,
+        "curvature": np.array(bends) / 2,
         "charges": charges,
     }
     return {"X": X, "y": y, "lam": lam, "bowl": bowl}

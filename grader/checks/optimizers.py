@@ -23,7 +23,7 @@ from grader import (
     legal_schedules,
     seeded,
 )
-from reference.logistic import regularized_gradient, regularized_nll
+from reference.logistic import nll_hessian, regularized_gradient, regularized_nll
 from reference.optimizers import gradient_descent, minibatch_sgd, newton, proximal_gradient, sgd
 
 from .strategies import LOGIT_BOUND, rates, strengths
@@ -65,6 +65,12 @@ def _starts(
 def _identical_rows(case: Case) -> Case:
     count = len(case["y"])
     return {**case, "X": case["X"][[0] * count], "y": case["y"][[0] * count]}
+
+
+def _with_safe_rate(case: Case) -> Case:
+    """The objective curves most at zero, and descent converges at the inverse of that curvature."""
+    curvature = np.linalg.norm(nll_hessian(0 * case["theta"], case["X"], case["y"]), 2)
+    return {**case, "lr": float(f"{1 / (curvature + 2 * case['lam']):.2g}")}
 
 
 def _ring(numbers: Numbers) -> Case:
@@ -185,7 +191,7 @@ def sgd_on_identical_rows(
     student: Any, theta: Array, X: Array, y: Array, lr: float, lam: float, rng: Any
 ) -> None:
     """On identical examples, sgd equals gradient descent."""
-    descent = student.gradient_descent(theta, X, y, lr, 3 * len(y), lam, 0.0)
+    descent = student.gradient_descent(theta, X[:1], y[:1], lr, 3 * len(y), lam, 0.0)
     result = student.sgd(theta, X, y, lr, 3, lam, rng)
     assert close(result, descent), "Three epochs should equal 3 N steps of gradient descent."
 
@@ -195,15 +201,17 @@ def minibatch_on_identical_rows(
     student: Any, theta: Array, X: Array, y: Array, lr: float, lam: float, rng: Any
 ) -> None:
     """On identical examples, minibatch_sgd equals gradient descent."""
-    descent = student.gradient_descent(theta, X, y, lr, 9, lam, 0.0)
+    descent = student.gradient_descent(theta, X[:2], y[:2], lr, 9, lam, 0.0)
     result = student.minibatch_sgd(theta, X, y, lr, 9, 2, lam, rng)
     assert close(result, descent), "Nine steps should equal nine steps of gradient descent."
 
 
-@holds(gradient_descent, solvable, count=2)
-def descent_converges(student: Any, theta: Array, X: Array, y: Array, lam: float) -> None:
+@holds(gradient_descent, solvable.map(_with_safe_rate), count=2)
+def descent_converges(
+    student: Any, theta: Array, X: Array, y: Array, lr: float, lam: float
+) -> None:
     """gradient_descent reaches the optimum."""
-    result = student.gradient_descent(theta, X, y, 0.9, 1000, lam, 1e-4)
+    result = student.gradient_descent(theta, X, y, lr, 1000, lam, 1e-4)
     slope = np.linalg.norm(student.regularized_gradient(result, X, y, lam, "l2"))
     assert slope < 2e-4, f"It had steps to spare, yet the gradient's norm is still {slope:.2g}."
 
