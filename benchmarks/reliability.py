@@ -1,0 +1,144 @@
+"""Slow trials of reliability: python -m benchmarks.reliability [SECTION ...]
+
+`throttled` needs root, for a control group.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from grader.cases.building import try_locally
+from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.subjects import alternatives, templates
+from grader.judge.grading import Job, deadline, grade, load_order
+from grader.sandbox.portable import PortableHost
+from grader.upload.matching import Upload
+from tests.support import copy_of_homework, submission
+
+from .timing import GRADER, ROOT, seconds
+
+IN_LOOPS = ROOT / "examples" / "submissions" / "in_loops"
+
+
+@contextlib.contextmanager
+def busy() -> Iterator[None]:
+    spin = [sys.executable, "-c", "import time\nwhile time.process_time() < 1800: pass"]
+    spinners = [subprocess.Popen(spin) for _ in range(os.cpu_count() or 1)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+@contextlib.contextmanager
+def gradescope_defaults() -> Iterator[list[str]]:
+    """A command prefix that allows half a CPU and 768 MB."""
+    top = Path("/sys/fs/cgroup")
+    (top / "cgroup.subtree_control").write_text("+cpu +memory")
+    group = top / f"numgrade-{os.getpid()}"
+    group.mkdir()
+    try:
+        (group / "cpu.max").write_text("50000 100000")
+        (group / "memory.max").write_text(str(768 << 20))
+        yield ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"]
+    finally:
+        group.rmdir()
+
+
+def graded(path: Path, results: Path, prefix: list[str]) -> tuple[dict, float]:
+    elapsed = seconds([*prefix, *GRADER, "grade", path, "--json", results])
+    return json.loads(results.read_text()), elapsed
+
+
+def throttled(scratch: Path) -> None:
+    assignment = Assignment(BUILT_IN)
+    hanging = scratch / "hanging"
+    hanging.mkdir()
+    for name, source in templates(assignment).items():
+        (hanging / name).write_bytes(
+            source.replace(b"raise NotImplementedError", b"while True: pass")
+        )
+    trials = {
+        "in loops": IN_LOOPS,
+        "sigmoid hangs": submission(scratch / "one", logistic="def sigmoid(z):\n while True: pass"),
+        "every function hangs": hanging,
+    }
+    print(f"Bank {assignment.bank.digest}")
+    with busy(), gradescope_defaults() as prefix:
+        for name, path in trials.items():
+            results, elapsed = graded(path, scratch / "r.json", prefix)
+            print(
+                f"Half a CPU, 768 MB, busy machine, {name}: {results['score']} in {elapsed:.0f} s"
+            )
+
+
+def repeated(scratch: Path) -> None:
+    buggy = submission(scratch / "buggy", regularizers="def l2_gradient(w): return w")
+    seen = Counter[tuple[str, float, int]]()
+    with busy():
+        for path in [IN_LOOPS, buggy] * 100:
+            results, _ = graded(path, scratch / "r.json", [])
+            seen[path.name, results["score"], hash(json.dumps(results))] += 1
+    for (name, score, _), count in seen.items():
+        print(f"Under load, {name}: the same results.json, scoring {score}, {count} times")
+
+
+def seeds(scratch: Path) -> None:
+    """Each variant and mistake meets its own function's checks, in this process for speed."""
+    os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
+    problems, tried = [], Counter[bool]()
+    for seed in range(1, 51):
+        assignment = Assignment(copy_of_homework(scratch / str(seed), public_seed=seed))
+        trials = [(check, check.trial()) for check in assignment.bank.checks]
+        for unit in assignment.unit_sources():
+            for item in unit.variants + unit.mistakes:
+                own = [
+                    trial
+                    for check, trial in trials
+                    if check.function == unit.owner(item).name
+                    and not (item.approximate and check.kind == "stability")
+                    and not (item.is_mistake and check.hidden)
+                ]
+                with unit.reference.using(item):
+                    failed = any(try_locally(trial, unit.reference).wrong for trial in own)
+                tried[item.is_mistake] += 1
+                if failed != item.is_mistake:
+                    problems.append(f"seed {seed}: {item.id} {'failed' if failed else 'escaped'}")
+                    print(problems[-1], flush=True)
+    print(
+        f"50 banks, {tried[False]} variants and {tried[True]} mistakes: {len(problems)} misjudged"
+    )
+
+
+def agreement(scratch: Path) -> None:
+    assignment = Assignment(BUILT_IN)
+    public, settings = assignment.bank.public(), assignment.settings
+    modules = {item.module: f"{item.module}.py" for item in public.wanted()}
+    agreed = Counter[bool]()
+    for subject in alternatives(assignment):
+        if subject.role == "mistake":
+            upload = Upload({**assignment.reference_files, **subject.changes}, modules)
+            host = PortableHost(
+                load_order(upload, public, settings), settings.limits, deadline(settings)
+            )
+            rows = grade(Job(upload, public, settings), host).rows
+            blamed = {(row.function, row.mistake) for row in rows if row.leading}
+            agreed[blamed == {(subject.functions[0], subject.label)}] += 1
+    print(f"The self-check blames and names as validation does: {agreed[True]} of {agreed.total()}")
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (throttled, repeated, agreement, seeds)}
+    for chosen in sys.argv[1:] or sections:
+        with tempfile.TemporaryDirectory() as folder:
+            sections[chosen](Path(folder))
