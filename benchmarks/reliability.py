@@ -1,6 +1,6 @@
 """Slow trials of reliability: python -m benchmarks.reliability [SECTION ...]
 
-`throttled` needs root, for a control group.
+`throttled` needs root and version 1 control groups.
 """
 
 from __future__ import annotations
@@ -43,16 +43,18 @@ def busy() -> Iterator[None]:
 @contextlib.contextmanager
 def gradescope_defaults() -> Iterator[list[str]]:
     """A command prefix that allows half a CPU and 768 MB."""
-    top = Path("/sys/fs/cgroup")
-    (top / "cgroup.subtree_control").write_text("+cpu +memory")
-    group = top / f"numgrade-{os.getpid()}"
-    group.mkdir()
-    try:
-        (group / "cpu.max").write_text("50000 100000")
-        (group / "memory.max").write_text(str(768 << 20))
-        yield ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"]
-    finally:
-        group.rmdir()
+    entries = (line.split(":") for line in Path("/proc/self/cgroup").read_text().splitlines())
+    current = {name: path for _, names, path in entries for name in names.split(",")}
+    limits = {"cpu": ("cpu.cfs_quota_us", 50_000), "memory": ("memory.limit_in_bytes", 768 << 20)}
+    with contextlib.ExitStack() as stack:
+        joins = []
+        for name, (file, value) in limits.items():
+            group = Path(f"/sys/fs/cgroup/{name}{current[name]}", f"numgrade-{os.getpid()}")
+            group.mkdir()
+            stack.callback(group.rmdir)
+            (group / file).write_text(str(value))
+            joins.append(f"echo $$ > {group}/cgroup.procs")
+        yield ["sh", "-c", " && ".join([*joins, 'exec "$@"']), "sh"]
 
 
 def graded(path: Path, results: Path, prefix: list[str]) -> tuple[dict, float]:
