@@ -24,6 +24,10 @@ FORMAT = 1
 MAX_OUTPUT = 100_000  # characters; Gradescope cuts the middle out of anything longer
 
 
+class Carried(Result):
+    """An earlier upload's result, standing in for one that was over the attempt limit."""
+
+
 def results_json(result: Result, withheld: float = 0.0) -> bytes:
     document: dict[str, Any] = {}
 
@@ -38,7 +42,16 @@ def results_json(result: Result, withheld: float = 0.0) -> bytes:
             output_format="text",
             test_output_format="text",
             test_name_format="text",
-            extra_data={"format": FORMAT, "bank": result.bank, "staff_notes": result.staff_notes},
+            extra_data={
+                "format": FORMAT,
+                "bank": result.bank,
+                "staff_notes": result.staff_notes,
+                # The rest lets a later run carry this result forward.
+                "notices": result.notices,
+                "penalty_percent": result.penalty_percent,
+                "leading": [r.name for r in result.rows if r.leading and r.visibility == "visible"],
+                "carried_forward": isinstance(result, Carried),
+            },
         )
         data.clear()  # the runner's own indenting encoder is pure Python, and slow
 

@@ -1,0 +1,144 @@
+"""Times `grader batch` on a generated class, against `python -c "import numpy"`.
+
+python benchmarks/cohort.py 500 --verify
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.subjects import alternatives
+
+HANG = "\ndef {}(*arguments):\n    while True:\n        pass\n"
+CRASH = "\ndef {}(*arguments):\n    import ctypes\n    ctypes.string_at(0)\n"
+# VmHWM starts afresh at exec; ru_maxrss would inherit this process's peak.
+BATCH = """
+import re, sys
+from grader.__main__ import main
+status = main()
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+sys.exit(status)
+"""
+
+
+def submissions(assignment: Assignment, count: int) -> Iterator[tuple[bool, dict[str, bytes]]]:
+    """Whether each hangs, and its files. One in a hundred hangs, and as many crash."""
+    chance, bank = random.Random(0), assignment.bank
+    mistakes = [
+        subject
+        for subject in alternatives(assignment)
+        if subject.role == "mistake" and not bank.functions[subject.functions[0]].is_script
+    ]
+    names = [f"{item.module}.py" for item in bank.wanted()]
+    functions = [function for function in bank.functions.values() if function.parameters]
+    correct = assignment.reference_files
+    for number in range(count):
+        files = {name: correct[name] for name in names}
+        hangs, crashes = number % 100 == 7, number % 100 == 13
+        if hangs or crashes:
+            victim = chance.choice(functions)
+            files[f"{victim.module}.py"] += (HANG if hangs else CRASH).format(victim.name).encode()
+        elif number % 2:
+            for place, bug in enumerate(chance.sample(mistakes, chance.randint(1, 3))):
+                file, module = f"{bank.functions[bug.functions[0]].module}.py", f"_bug{place}"
+                addition = bug.changes[file].removeprefix(correct[file])
+                files[file] += addition.replace(b"_alternative", module.encode())
+                files[f"{module}.py"] = bug.changes["_alternative.py"]
+            # Catalogue entries call the right version of what they replace.
+            files |= {f"reference/{name}": correct[name] for name in ["__init__.py", *names]}
+        for name in names:
+            files[name] += f"\nAUTHOR = {number}\n".encode()
+        yield hangs, files
+
+
+def write_export(folder: Path, cohort: dict[int, dict[str, bytes]], results: str) -> None:
+    """Each entry has full results and one more in its history, as after a resubmission."""
+    folder.mkdir(exist_ok=True)
+    with (folder / "submission_metadata.yml").open("a", encoding="utf-8") as metadata:
+        for number, files in cohort.items():
+            for name, data in files.items():
+                path = folder / f"submission_{number}" / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
+            metadata.write(
+                f"submission_{number}:\n  :submitters:\n  - :name: Student {number}\n"
+                f"    :sid: '{number:08}'\n    :email: s{number}@example.edu\n"
+                f"  :created_at: 2027-02-03 04:05:06.123456000 Z\n  :score: 100.0\n"
+                f"  :results:\n{results}  :history:\n  - :results:\n"
+                + "".join(f"  {line}" for line in results.splitlines(keepends=True))
+            )
+
+
+def timed(*arguments: object) -> tuple[float, str]:
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return time.perf_counter() - start, output
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=500)
+    parser.add_argument("--units")
+    parser.add_argument("--verify", action="store_true", help="also grade each submission alone")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder")
+    options = parser.parse_args()
+    assignment = Assignment(BUILT_IN, options.units)
+    common = ["--assignment", BUILT_IN, "--units", ",".join(assignment.units)]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        work = options.keep or Path(scratch)
+        work.mkdir(exist_ok=not options.keep)
+        export, out, single = work / "export", work / "out", work / "results.json"
+
+        def alone(path: Path) -> dict[str, object]:
+            timed("-m", "grader", "grade", path, "--json", single, *common)
+            return json.loads(single.read_bytes())
+
+        def batch() -> tuple[float, float]:
+            seconds, output = timed("-c", BATCH, "batch", export, "--out", out, *common)
+            return seconds, int(output.split()[-1]) / 1024
+
+        full = yaml.safe_dump(json.loads(json.dumps(alone(assignment.reference))))
+        results = "".join(f"    {line}" for line in full.splitlines(keepends=True))
+        hanging = {}
+        for number, (hangs, files) in enumerate(submissions(assignment, options.count)):
+            if hangs:
+                hanging[number] = files
+            else:
+                write_export(export, {number: files}, results)
+
+        unit = statistics.median(timed("-c", "import numpy")[0] for _ in range(11))
+        first, first_peak = batch()
+        rerun, _ = batch()
+        write_export(export, hanging, results)
+        rest, peak = batch()
+        steady = options.count - len(hanging)
+        print(f"import numpy           {unit:8.3f} s")
+        print(f"first run of {steady:<9} {first:8.3f} s  {first / steady / unit:.2f} imports each")
+        print(f"unchanged rerun        {rerun:8.3f} s  1/{first / rerun:.1f} of the first")
+        print(f"adding {len(hanging):<3} that hang   {rest:8.3f} s")
+        print(f"coordinator's peak     {max(first_peak, peak):8.0f} MB")
+        if not options.verify:
+            return 0
+        scores = pd.read_csv(out / "grades.csv").set_index("submission")["score"]
+        wrong = [name for name, score in scores.items() if alone(export / name)["score"] != score]
+        print(f"equal to grading alone {len(scores) - len(wrong)} of {len(scores)}", *wrong)
+        return int(bool(wrong))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Grading a whole class, and what can be learnt from its results."""
