@@ -1,6 +1,7 @@
 """The contents of `assignment.toml`."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -95,7 +96,8 @@ class Settings(Table):
 def read_settings(folder: Path) -> Settings:
     path = folder / FILE_NAME
     try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), Settings)
+        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return msgspec.convert(data, Settings)
     except FileNotFoundError:
         raise AuthorError(f"{folder} has no {FILE_NAME}. `grader new DIR` starts one.") from None
     except UnicodeError:
@@ -103,7 +105,7 @@ def read_settings(folder: Path) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise AuthorError(f"{path} is not valid TOML: {error}") from None
     except msgspec.ValidationError as error:
-        raise AuthorError(f"{path}: {_with_fix(str(error))}") from None
+        raise AuthorError(f"{path}: {_with_fix(str(error), data)}") from None
 
 
 def choices(wrong: str, known: list[str]) -> str:
@@ -113,27 +115,69 @@ def choices(wrong: str, known: list[str]) -> str:
     return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(known)}."
 
 
-def _with_fix(problem: str) -> str:
+_PLAIN = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text in quotes",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a table",
+    "> 0.0": "above 0",
+    ">= ": "of at least ",
+    "<= ": "of at most ",
+    ".0": "",
+}
+
+
+def _with_fix(problem: str, data: dict[str, Any]) -> str:
     """Adds what would have been accepted to one of msgspec's messages."""
     what, _, where = problem.partition(" - at `$.")
     key = where.rstrip("`")
-    schema: Any = msgspec.inspect.type_info(Settings)
-    for part in filter(None, key.split(".")):
-        schema = {entry.name: entry.type for entry in getattr(schema, "fields", ())}.get(part)
-        schema = getattr(schema, "types", [schema])[0]
+    tables = dict(_schemas(msgspec.inspect.type_info(Settings), ""))
+    schema = tables.get(key)
     if "unknown field" in what:
-        wrong = what.split("`")[1]
-        fix = choices(wrong, [entry.name for entry in schema.fields])
+        wrong = what.partition("`")[2][:-1]
+        fix = choices(wrong, [entry.name for entry in schema.fields] if schema else [])
+        for known in tables:
+            table, _, name = known.rpartition(".")
+            if name == wrong:
+                fix = f"Move it under [{table}]." if table else "Move it above the first table."
         return f"unknown key `{f'{key}.{wrong}'.lstrip('.')}`. {fix}"
-    if "enum value" in what:
-        wrong = what.rpartition("value ")[2]
-        return f"`{key}` cannot be {wrong}. Use one of: {', '.join(map(str, schema.values))}."
-    wording = {
-        "`float`": "a number",
-        "`int`": "a whole number",
-        "`str`": "text",
-        "`array`": "a list",
-    }
-    for jargon, plain in {**wording, "`object`": "a table", "Object missing": "Missing"}.items():
+    if "missing required field" in what:
+        return f"`{key}.{what.split('`')[1]}` is missing. Add it under [{key}]."
+    if values := getattr(schema, "values", None):
+        wrong = f"cannot be {what.partition('value ')[2]}" if "enum value" in what else "is wrong"
+        return f"`{key}` {wrong}. Use one of: {', '.join(map(str, values))}."
+    if key.endswith("[...]"):
+        key = key.removesuffix("[...]")
+        name = _culprit(data, key, problem)
+        if name in tables:
+            return f"`{name}` is under [{key}]. Move it above the first table."
+        key += f".{name}"
+    what = what.replace(" | null", "")
+    for jargon, plain in _PLAIN.items():
         what = what.replace(jargon, plain)
     return f"`{key}` is wrong. {what}."
+
+
+def _schemas(schema: Any, key: str) -> Iterator[tuple[str, Any]]:
+    schema = getattr(schema, "types", [schema])[0]  # an optional table's own type
+    yield key, schema
+    for entry in getattr(schema, "fields", ()):
+        yield from _schemas(entry.type, f"{key}.{entry.name}".lstrip("."))
+
+
+def _culprit(data: dict[str, Any], key: str, problem: str) -> str:
+    """msgspec does not say which entry of a free-form table it means, so each is tried alone."""
+    table = data
+    for part in key.split("."):
+        table = table[part]
+    for name, value in list(table.items()):
+        table.clear()
+        table[name] = value
+        try:
+            msgspec.convert(data, Settings)
+        except msgspec.ValidationError as error:
+            if str(error) == problem:
+                break
+    return name

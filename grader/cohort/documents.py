@@ -17,7 +17,8 @@ _KEY = r"""["']?([\w.-]+)["']? *:\s"""
 _BOUNDARY = re.compile(rf"\n(?={_KEY})")
 _DOCUMENT_MARK = re.compile(r"\n(?:\.\.\.|---) *(?=\n|$)")
 _HISTORY = re.compile(r"\n( +):history:")
-_ANCHOR, _ALIAS = re.compile(r"&([\w-]+)"), re.compile(r"\*([\w-]+)")
+_ANCHOR = re.compile(r"&(?<=[:-] &)([\w-]+)")  # looking behind second keeps the search fast
+_ALIAS = re.compile(r"\*([\w-]+)")
 _NULLS = {"", "~", "null"}
 _BLOCK = 1 << 20
 

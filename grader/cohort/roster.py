@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, TextIO
 
 from msgspec import Struct, convert, msgpack
+from tqdm import tqdm
 
 from ..course.earlier import read_earlier
 from ..course.lateness import Student, moment
@@ -43,7 +44,7 @@ def read_roster(opened: Callable[[], TextIO]) -> Roster:
         parser = Parser(shared_anchors(file))
     roster = Roster()
     with opened() as file:
-        for name, text in entries(file):
+        for name, text in tqdm(entries(file), "Reading metadata", leave=False, disable=None):
             listing = Listing()
             if name in roster.listings:
                 listing.notes.append("Its metadata appears twice; the later entry was used.")

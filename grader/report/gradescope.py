@@ -99,7 +99,8 @@ def _details(row: Row) -> dict[str, Any]:
     if row.picture:
         image = base64.b64encode(row.picture).decode()
         alt = "The objective after each step, yours beside that of the reference"
-        page = f'<pre>{html.escape(row.output)}</pre><img alt="{alt}" src="data:image/png;base64,{image}">'
+        picture = f'<img alt="{alt}" src="data:image/png;base64,{image}">'
+        page = f"<pre>{html.escape(row.output)}</pre>{picture}"
         if len(page) < MAX_OUTPUT:
             details.update(output=page, output_format="html")
     return details

@@ -53,7 +53,7 @@ def read(text):
 @pytest.mark.parametrize("block", [7, 1 << 20])
 def test_rubys_yaml_is_read_as_meant(block, monkeypatch):
     monkeypatch.setattr(documents, "_BLOCK", block)
-    roster = read(EXPORT.replace(" &1\n\n", "\n\n"))
+    roster = read(EXPORT)
     first, second = roster.listings.values()
     ada = Student("Ada Example", "00123456", "ada@example.edu")
     assert (first.students, second.students) == ([ada, Student("Zoë", "", "no")], [ada])
