@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -56,12 +57,16 @@ def submissions(assignment: Assignment, count: int) -> Iterator[tuple[bool, dict
                 file, module = f"{bank.functions[bug.functions[0]].module}.py", f"_bug{place}"
                 addition = bug.changes[file].removeprefix(correct[file])
                 files[file] += addition.replace(b"_alternative", module.encode())
-                files[f"{module}.py"] = bug.changes["_alternative.py"]
-            # Catalogue entries call the right version of what they replace.
-            files |= {f"reference/{name}": correct[name] for name in ["__init__.py", *names]}
+                files[f"{module}.py"] = _apart(bug.changes["_alternative.py"])
+            files |= {f"_right_{name}": _apart(correct[name]) for name in names}
         for name in names:
             files[name] += f"\nAUTHOR = {number}\n".encode()
         yield hangs, files
+
+
+def _apart(source: bytes) -> bytes:
+    """Catalogue entries call the right version of what they replace, which needs its own files."""
+    return re.sub(rb"from (?:reference)?\.(?=\w)", b"from _right_", source)
 
 
 def write_export(folder: Path, cohort: dict[int, dict[str, bytes]], results: str) -> None:

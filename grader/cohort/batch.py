@@ -12,6 +12,7 @@ from tqdm import tqdm
 from ..course.assignment import Assignment
 from ..course.lateness import Student, identity
 from ..errors import Refusal
+from ..report.terminal import Terminal
 from ..text import listed, printable
 from .changes import Changes, against_batch, against_export, read_batch
 from .crew import Crew, LocalCrew
@@ -86,7 +87,8 @@ def run_batch(
     facts = {"title": title, "bank": assignment.bank.digest, "notes": notes, "flagged": flagged}
     store.finish(source.names, files, facts)
     print(f"Graded {len(source.names) - kept}; {kept} unchanged since the last run.")
-    print(_closing_words(changes, notes, flagged, out))
+    # The terminal's stream escapes what its encoding lacks, such as the letters of a name.
+    print(_closing_words(changes, notes, flagged, out), file=Terminal().stream)
 
 
 def _crew(assignment: Assignment, trusted: bool, secrets: list[Path], address: str | None) -> Crew:

@@ -81,6 +81,8 @@ def _note_submitters(listing: Listing, fields: dict[str, Any]) -> None:
 def _note_results(listing: Listing, fields: dict[str, Any], layouts: list[list[str]]) -> None:
     listing.score = _number(fields.get("score"))
     earlier = read_earlier(fields.get("results"))
+    if fields.get("results") and not earlier:
+        listing.notes.append("Its results in the export are unreadable; only totals are compared.")
     if not earlier or not earlier.tests:
         return
     names = [test.name for test in earlier.tests]
