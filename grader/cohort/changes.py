@@ -29,9 +29,12 @@ def read_batch(folder: Path) -> pd.DataFrame:
         raise Refusal(f"--against: {folder} has no {MANIFEST}, so it is not a finished batch.")
     path = folder / "grades.csv"
     try:
-        table = pd.read_csv(path, converters=dict.fromkeys(WHO, str))
+        # "NA" may be a name, so only an empty cell is missing.
+        table = pd.read_csv(
+            path, dtype=dict.fromkeys(WHO, str), keep_default_na=False, na_values=""
+        )
         numbers = table.drop(columns=[*WHO, "score"]).astype(float)
-        return pd.concat([table[WHO], table["score"].astype(float), numbers], axis=1)
+        return pd.concat([table[WHO].fillna(""), table["score"].astype(float), numbers], axis=1)
     except (KeyError, ValueError) as error:
         raise Refusal(f"--against: {path} is not as numgrade wrote it ({error}).") from None
 
