@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         seeded,
         vectors,
     )
+    from .errors import AuthorError
     from .judge.tolerances import at_most, close
     from .selfcheck.notebook import check
 
@@ -41,6 +42,7 @@ _HOMES = {
     ".cases.homework": "data_file",
     ".cases.strategies": "Numbers arguments classification_problems generators reals "
     "regression_problems seeded vectors",
+    ".errors": "AuthorError",
     ".judge.tolerances": "at_most close",
     ".selfcheck.notebook": "check",
 }
