@@ -16,7 +16,7 @@ from .shapes import value_of
 from .trial import Evidence, Verdict
 
 MAX_COLUMNS = 2_000
-_LINES_SHOWN = 6
+_LINES_SHOWN = 12
 
 
 def parse_table(text: str) -> dict[str, Any] | str:

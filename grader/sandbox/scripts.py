@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
+import io
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from . import salvage
 from .faults import Stop
 from .loader import Loader
 from .protocol import Fault, Frame
+
+
+class ScriptError(Exception):
+    """A script exited with a status other than 0."""
 
 
 def run_script(
@@ -30,9 +36,39 @@ def run_script(
 
     def main() -> None:
         namespace = {"__name__": "__main__", "__file__": path, "__builtins__": loader.builtins}
-        exec(compile(source, path, "exec", dont_inherit=True), namespace)
+        try:
+            exec(compile(source, path, "exec", dont_inherit=True), namespace)
+        finally:
+            _flush_open_files()
 
-    return run_among_files(main, [script, *arguments], inputs, outputs, loader.order.result_bytes)
+    with _own_imports(loader):
+        return run_among_files(
+            main, [script, *arguments], inputs, outputs, loader.order.result_bytes
+        )
+
+
+def _flush_open_files() -> None:
+    """As a real exit does. The collector might close a file's layers in the wrong order."""
+    for item in gc.get_objects():
+        if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                item.flush()
+
+
+@contextlib.contextmanager
+def _own_imports(loader: Loader) -> Iterator[None]:
+    """Forgets the student's modules that a run imported: they may read sys.argv or keep state.
+
+    Those loaded before it stay, because calls of graded functions are traced through them.
+    """
+    before = set(loader.modules)
+    try:
+        yield
+    finally:
+        imported = [loader.modules.pop(file) for file in loader.modules.keys() - before]
+        for name, module in list(sys.modules.items()):
+            if any(module is own for own in imported):
+                del sys.modules[name]
 
 
 def run_among_files(
@@ -54,8 +90,8 @@ def run_among_files(
                 main()
             except SystemExit as ending:
                 if ending.code:
-                    raise
-            gc.collect()  # a real exit would flush the files that the script never closed
+                    said = f"the script gave up with sys.exit({ending.code!r:.200})"
+                    raise ScriptError(said).with_traceback(ending.__traceback__) from None
             return {name: _read(name, limit) for name in outputs}
         finally:
             os.chdir(before[0])
