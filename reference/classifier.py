@@ -13,6 +13,10 @@ def classify(X_train: np.ndarray, y_train: np.ndarray, X_test: np.ndarray) -> np
     of ones added. Their scales may differ widely, some may be constant, and the best boundary
     need not be linear. Entries are ranked by accuracy on the labels of X_test, which your code
     never sees. Leave the arguments unchanged.
+
+    The points do not depend on your rank. To earn them, and a place on the leaderboard, get a
+    quarter of the way from the accuracy of the best constant guess to that of the staff's
+    classifier. A call may take at most 10 CPU seconds.
     """
     center, spread = X_train.mean(axis=0), X_train.std(axis=0)
     spread[spread == 0] = 1

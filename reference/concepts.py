@@ -1,7 +1,8 @@
 """Multiple-choice questions on linear models, SGD and regularization.
 
 Each function is one question with exactly one right option. Return that option's letter as a
-string; case and surrounding spaces do not matter.
+string; case, spaces and brackets around it do not matter. The self-check does not look at these
+answers, and their results stay hidden until the grades are published.
 
 The score of an example x is the dot product of theta and x. "LMS" is least mean squares, and
 "logistic" is SGD for logistic regression. Learning rates are small, positive and constant,

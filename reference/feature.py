@@ -20,6 +20,8 @@ A line with no known word gets D zeros.
 For example, if "good" has the values 1 and 0 and "film" has 0 and 3, then
 
     1<TAB>good good old film    gives    1.000000<TAB>0.666667<TAB>1.000000
+
+Output is compared as numbers, not as bytes. A run may take at most 5 CPU seconds.
 """
 
 from __future__ import annotations
@@ -32,22 +34,29 @@ import numpy as np
 def main() -> None:
     """Read the files named in sys.argv and write the three formatted files."""
     train, val, test, embeddings_path, out_train, out_val, out_test = sys.argv[1:]
-    embeddings = {word: np.array(values, dtype=float) for word, *values in _read(embeddings_path)}
+    entries = read_fields(embeddings_path)
+    embeddings = {word: np.array(values, dtype=float) for word, *values in entries}
     for source, target in ((train, out_train), (val, out_val), (test, out_test)):
-        rows = [[float(label), *_embed(text, embeddings)] for label, text in _read(source)]
-        np.savetxt(target, rows, fmt="%.6f", delimiter="\t")
+        lines = read_fields(source)
+        write_rows(target, [[float(label), *embed(text, embeddings)] for label, text in lines])
 
 
-def _read(path: str) -> list[list[str]]:
+def read_fields(path: str) -> list[list[str]]:
     with open(path, encoding="utf-8") as lines:
         return [line.rstrip("\n").split("\t") for line in lines]
 
 
-def _embed(text: str, embeddings: dict[str, np.ndarray]) -> np.ndarray:
+def embed(text: str, embeddings: dict[str, np.ndarray]) -> np.ndarray:
     known = [embeddings[word] for word in text.split() if word in embeddings]
     if not known:
         return np.zeros_like(next(iter(embeddings.values())))
     return np.mean(known, axis=0)
+
+
+def write_rows(path: str, rows: list[list[float]]) -> None:
+    with open(path, "w", encoding="utf-8") as formatted:
+        for row in rows:
+            print(*(f"{value:.6f}" for value in row), sep="\t", file=formatted)
 
 
 if __name__ == "__main__":

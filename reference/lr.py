@@ -20,6 +20,8 @@ file order. metrics_out receives the fraction of each that is wrong, with six de
 
     error(train): 0.125000
     error(test): 0.300000
+
+Output is compared as numbers, not as bytes. A run may take at most 5 CPU seconds.
 """
 
 from __future__ import annotations
@@ -31,28 +33,42 @@ import numpy as np
 
 def main() -> None:
     """Train as sys.argv says, and write the two label files and the metrics file."""
-    train, _, test, train_out, test_out, metrics_out, epochs, lr = sys.argv[1:]
-    theta = _train(*_read(train), int(epochs), float(lr))
-    with open(metrics_out, "w", encoding="utf-8") as metrics:
-        for name, source, target in (("train", train, train_out), ("test", test, test_out)):
-            X, y = _read(source)
-            labels = X @ theta >= 0
-            np.savetxt(target, labels, fmt="%d")
-            metrics.write(f"error({name}): {np.mean(labels != y):.6f}\n")
+    train_path, _, test_path, train_out, test_out, metrics_out, epochs, lr = sys.argv[1:]
+    theta = train(*read_examples(train_path), int(epochs), float(lr))
+    errors = {}
+    for name, source, target in (("train", train_path, train_out), ("test", test_path, test_out)):
+        X, y = read_examples(source)
+        labels = label_examples(theta, X)
+        write_labels(target, labels)
+        errors[name] = np.mean(labels != y)
+    write_metrics(metrics_out, errors)
 
 
-def _read(path: str) -> tuple[np.ndarray, np.ndarray]:
+def read_examples(path: str) -> tuple[np.ndarray, np.ndarray]:
     table = np.loadtxt(path, ndmin=2)
     return np.column_stack([np.ones(len(table)), table[:, 1:]]), table[:, 0]
 
 
-def _train(X: np.ndarray, y: np.ndarray, epochs: int, lr: float) -> np.ndarray:
+def train(X: np.ndarray, y: np.ndarray, epochs: int, lr: float) -> np.ndarray:
     theta = np.zeros(X.shape[1])
     for _ in range(epochs):
         for x, label in zip(X, y):
             p = (1 + np.tanh(theta @ x / 2)) / 2  # the sigmoid, in a form that cannot overflow
             theta -= lr * (p - label) * x
     return theta
+
+
+def label_examples(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return (X @ theta >= 0).astype(int)
+
+
+def write_labels(path: str, labels: np.ndarray) -> None:
+    np.savetxt(path, labels, fmt="%d")
+
+
+def write_metrics(path: str, errors: dict[str, float]) -> None:
+    with open(path, "w", encoding="utf-8") as metrics:
+        metrics.writelines(f"error({name}): {error:.6f}\n" for name, error in errors.items())
 
 
 if __name__ == "__main__":

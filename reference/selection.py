@@ -12,7 +12,8 @@ A polynomial of degree d predicts h = theta[0] + theta[1] * x + ... + theta[d] *
 powers of x, neither centered nor scaled. Each x is a 1-D array of values in [-1, 1], and the y
 beside it has the same length. The training inputs are spread over that range, and more than d of
 them are distinct, so the fit is unique. At high degrees its weights are sensitive to rounding,
-so only its predictions are asked for, and any sound solver will do.
+so only its predictions are asked for, and any sound solver will do: predictions, errors and
+ridge weights need only be right to 5 decimals.
 
 Arrays are float64. Return your result and leave the arguments unchanged.
 """
@@ -71,7 +72,7 @@ def lasso_path(X: np.ndarray, y: np.ndarray, lams: np.ndarray) -> np.ndarray:
 
     X, y and lams are as in ridge_path, with every lam > 0. Use any algorithm that brings each
     row's J within 1e-4 (relative) of the minimum and gives exactly 0.0, not just a small number,
-    for the weights that are zero at the minimum.
+    for the weights that are zero at the minimum. A call may take at most 5 CPU seconds.
     """
     return np.array([fit_lasso(X, y, lam) for lam in lams])
 
