@@ -77,9 +77,8 @@ class Program(Comparison, kw_only=True):
             for name, expected in self.expected[case].items()
             if (difference := _difference(tables.get(name, "was not written"), expected, allowance))
         }
-        name, difference = next(iter(differences.items()), ("Its output", " differs"))
-        others = list(differences)[1:]
-        evidence.summary = f"{name}{difference}." + f" Also wrong: {listed(others)}." * bool(others)
+        evidence.summary = f"Its output differs in {listed(list(differences) or ['some file'])}."
+        evidence.values = [("wrong", name + difference) for name, difference in differences.items()]
 
 
 def _difference(table: dict[str, Any] | str, expected: dict[str, Any], allowance: float) -> str:
@@ -92,8 +91,6 @@ def _difference(table: dict[str, Any] | str, expected: dict[str, Any], allowance
     for at in np.ndindex(wanted.shape):
         words = table["words"].get(at), expected["words"].get(at)
         if words[0] != words[1] or abs(yours[at] - wanted[at]) > allowance:
-            pair = (
-                f"expected {words[1] or f'{wanted[at]:g}'}, yours is {words[0] or f'{yours[at]:g}'}"
-            )
-            return f", line {at[0] + 1}, column {at[1] + 1}: {pair[:200]}"
+            own, right = (word or f"{side[at]:.12g}" for word, side in zip(words, (yours, wanted)))
+            return f", line {at[0] + 1}, column {at[1] + 1}: expected {right}, yours is {own[:100]}"
     return ""
