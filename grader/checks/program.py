@@ -75,6 +75,14 @@ def _probed(numbers: Numbers, n: int, d: int, epochs: int, lr: float) -> Case:
             return _lr_run(f"set{numbers.integers(10)}_", training, test, epochs, lr)
 
 
+def _surveyed(numbers: Numbers) -> Case:
+    """Many scattered test rows tell wrong boundaries from each other, so that hints are true."""
+    training = np.column_stack([np.arange(9) % 3 == 0, numbers.reals((9, 3))])
+    theta = train(_design(training), training[:, 0], 12, 0.4)
+    test = np.column_stack([numbers.integers(2, size=300), numbers.reals((300, 3), -4, 4)])
+    return _lr_run("large_", training, test[[_is_clear(theta, row) for row in test]], 12, 0.4)
+
+
 def _excerpt(numbers: Numbers, X: Array, y: Array, epochs: int) -> Case:
     """Rows of the leaderboard's training set, standardized so that SGD is stable."""
     spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
@@ -107,7 +115,12 @@ checks = [
     program(
         "lr.py",
         seeded(_probed, grid=False, n=(5, 8), d=(3, 5), epochs=(1, 4), lr=rates),
-        examples=[untrained, _probed(fixed, 5, 2, 3, 0.5), _probed(fixed, 4, 1, 1, 0.7)],
+        examples=[
+            untrained,
+            _probed(fixed, 5, 2, 3, 0.5),
+            _probed(fixed, 4, 1, 1, 0.7),
+            _surveyed(fixed),
+        ],
         decimals=6,
         count=3,
         seconds=5,

@@ -53,7 +53,8 @@ def _degree_contest(numbers: Numbers, max_degree: int, winner: int) -> Case:
     winner = min(winner, max_degree)
     while True:
         case = _split(numbers, max_degree + 4, np.append(4, np.zeros(winner)))
-        errors = overfitting_curves(*case.values(), max_degree)[1]
+        x, y, x_val, y_val = case.values()
+        errors = overfitting_curves(x, y, x_val, y_val, max_degree)[1]
         rises_first = winner != 2 or errors[0] < errors[1]
         if errors.argmin() == winner and rises_first and _has_clear_winner(errors):
             return {**case, "max_degree": max_degree}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from grader import AuthorError
 
 LABEL_NAMES = ("label", "target", "class")
 ROW_NAMES = ("", "id", "index")  # such a column can give away the labels of a sorted table
+FEW_VALUES = 10  # over 2, lest a 0/1 feature be taken for labels that have a third value
 _NUMBERS = {
     mark: re.compile(
         rf"[+-]?(?=\{mark}?\d)([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d*)(\{mark}\d*)?(e[+-]?\d{{1,3}})?"
@@ -66,7 +68,7 @@ def _cells(text: str) -> tuple[pd.DataFrame, str]:
         raise _Unclear(f"a quotation mark is out of place ({str(error).strip()}).") from None
     heights = 1 + cells.map(lambda cell: cell.count("\n")).sum(axis=1)
     cells.index = 1 + heights.cumsum() - heights
-    cells = cells.map(lambda cell: cell.strip().casefold().replace("−", "-"))
+    cells = cells.map(_plain)
     filled = (cells != "").sum(axis=1)
     cells = cells[(filled > 1).cummax() & (filled > 0)]
     if len(cells) < 2:
@@ -74,10 +76,19 @@ def _cells(text: str) -> tuple[pd.DataFrame, str]:
     return cells.loc[:, (cells != "").any()], separator
 
 
+def _plain(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell).strip().casefold().replace("−", "-")
+    return re.sub(r"(?<=\d)[ '’](?=\d{3}\b)", "", cell)  # between thousands
+
+
+def _is_number(cell: str) -> bool:
+    return any(form.fullmatch(cell) for form in _NUMBERS.values())
+
+
 def _without_header(cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
     """A first row is a header if it names the labels, or has no number above any numbers."""
     first = cells.iloc[0]
-    is_number = cells.map(lambda cell: any(form.fullmatch(cell) for form in _NUMBERS.values()))
+    is_number = cells.map(_is_number)
     numeric = is_number.iloc[1:].mean() > 0.5
     if is_number.iloc[0][numeric].any() and not first.isin(LABEL_NAMES).any():
         return cells, {}
@@ -91,16 +102,22 @@ def _without_header(cells: pd.DataFrame) -> tuple[pd.DataFrame, dict[int, str]]:
 
 
 def _label_column(cells: pd.DataFrame, names: dict[int, str]) -> int:
-    found = [column for column, name in names.items() if name in LABEL_NAMES]
-    found = found or [column for column in cells if _spellings(cells[column]).nunique() == 2]
+    """The one that is named so, or else the only one of text, or else of few values."""
+    distinct = {column: _spellings(cells[column]).nunique() for column in cells}
+    varied = [column for column in cells if distinct[column] > 1]
+    found = (
+        [column for column, name in names.items() if name in LABEL_NAMES]
+        or [column for column in varied if cells[column].map(_is_number).mean() < 0.5]
+        or [column for column in varied if distinct[column] <= FEW_VALUES]
+    )
     if len(found) == 1:
         return found[0]
     problem = (
         f"columns {', '.join(map(str, found))} could each be the labels"
         if found
-        else "no column has exactly two values, as the labels must"
+        else "no column has just two values, as the labels must"
     )
-    raise _Unclear(f"{problem}. In a header row, name that column, and no other, `label`.")
+    raise _Unclear(f"{problem}. In a header row, name their column, and no other, `label`.")
 
 
 def _spellings(column: pd.Series) -> pd.Series:
@@ -116,7 +133,8 @@ def _labels(column: pd.Series) -> np.ndarray:
     if len(counts) != 2:
         rarest = counts.index[-1]
         raise _Unclear(
-            f"there must be two different labels, and `{rarest}` is one of {len(counts)}.",
+            f"column {column.name} must hold two different labels, and `{rarest}` is one of "
+            f"{len(counts)}.",
             (labels == rarest).idxmax(),
         )
     return (labels == max(counts.index)).to_numpy(dtype=float)

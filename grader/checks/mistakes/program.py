@@ -101,6 +101,12 @@ def lr_rate_fixed(X: np.ndarray, y: np.ndarray, epochs: int, lr: float) -> np.nd
 
 
 @mistake(train)
+def lr_rate_fixed_small(X: np.ndarray, y: np.ndarray, epochs: int, lr: float) -> np.ndarray:
+    """These are the labels for a learning rate of 0.01, whatever the command line gives."""
+    return train(X, y, epochs, 0.01)
+
+
+@mistake(train)
 def lr_rate_left_out(X: np.ndarray, y: np.ndarray, epochs: int, lr: float) -> np.ndarray:
     """These are the labels for a learning rate of 1. Is the rate missing from your update?"""
     return train(X, y, epochs, 1.0)
