@@ -101,7 +101,20 @@ every_kind_of_line = _feature_run(
     [(word, at - 2, at * at / 4) for at, word in enumerate(["good", "film", *WORDS[4:9]])],
 )
 untrained = _lr_run("", np.array([[0, -2.5]]), np.array([[1, 0.5], [0, 1], [1, -1]]), 0, 0.1)
+lr_examples = [
+    untrained,
+    _probed(fixed, 5, 2, 3, 0.5),
+    _probed(fixed, 4, 1, 1, 0.7),
+    _surveyed(fixed),
+]
 rates = st.sampled_from([0.5, 0.3, 0.7, 0.25])
+leaderboard: Case = {"cases": seeded(curved, grid=False), "count": 1}
+
+if path := data_file("examples"):
+    course = from_file(path)
+    leaderboard = {"examples": [course]}
+    # The generated cases stay, since they are built to expose mistakes that real data can hide.
+    lr_examples += [_excerpt(fixed, course["X_train"], course["y_train"], n) for n in (1, 4)]
 
 checks = [
     program(
@@ -115,32 +128,12 @@ checks = [
     program(
         "lr.py",
         seeded(_probed, grid=False, n=(5, 8), d=(3, 5), epochs=(1, 4), lr=rates),
-        examples=[
-            untrained,
-            _probed(fixed, 5, 2, 3, 0.5),
-            _probed(fixed, 4, 1, 1, 0.7),
-            _surveyed(fixed),
-        ],
+        examples=lr_examples,
         decimals=6,
         count=3,
         seconds=5,
     ),
 ]
-
-leaderboard: Case = {"cases": seeded(curved, grid=False), "count": 1}
-if path := data_file("examples"):
-    course = from_file(path)
-    leaderboard = {"examples": [course]}
-    checks.append(
-        program(
-            "lr.py",
-            seeded(_excerpt, grid=False, X=course["X_train"], y=course["y_train"], epochs=(1, 4)),
-            title="lr.py writes the expected files for the course's data",
-            decimals=6,
-            count=2,
-            seconds=5,
-        )
-    )
 
 
 def _accuracy(labels: Array, y_test: Array, pass_mark: float) -> float:

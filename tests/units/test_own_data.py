@@ -12,7 +12,6 @@ from grader.checks.datasets import from_file
 from grader.checks.spreadsheet import read_table
 from grader.course.assignment import Assignment
 from grader.course.handout import handout_files
-from grader.judge.program import Program
 from grader.sandbox import wire
 from tests.support import ROOT, losers
 
@@ -87,11 +86,10 @@ def course(tmp_path_factory):
     return folder
 
 
-def test_real_data_drives_the_leaderboard_and_lr(grade_unit, course):
+def test_real_data_drives_the_leaderboard(grade_unit, course):
     result = grade_unit("program", course)
     assert result.score == 100
     assert result.leaderboard[0].value > 0.93
-    assert sum("course's data" in row.name for row in result.rows) == 2
 
 
 def test_the_commonest_label_earns_nothing_on_real_data(grade_unit, course):
@@ -105,10 +103,12 @@ def test_held_out_rows_reach_neither_a_script_nor_the_handout(course):
     assignment, case = Assignment(course, "program"), from_file(course / "cancer.csv")
     X = case["X_train"]
     allowed = np.column_stack([case["y_train"], (X - X.mean(axis=0)) / X.std(axis=0)])
-    trials = [check.trial() for check in assignment.bank.checks if "course's" in check.title]
-    assert [type(trial) for trial in trials] == [Program, Program]
-    for call in (call for trial in trials for call in trial.calls):
-        for line in "".join(wire.decode(call.arguments)[2].values()).splitlines():
+    calls = [call for check in assignment.bank.checks for call in check.trial().calls]
+    inputs = [wire.decode(call.arguments)[2] for call in calls]
+    runs = [files for files in inputs if "course_train.tsv" in files]
+    assert len(runs) == 2
+    for run in runs:
+        for line in "".join(run.values()).splitlines():
             assert np.abs(allowed - np.array(line.split(), dtype=float)).max(axis=1).min() < 1e-6
 
     files = handout_files(assignment)
