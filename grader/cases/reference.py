@@ -44,15 +44,25 @@ class Reference:
 
     @contextlib.contextmanager
     def using(self, alternative: Alternative) -> Iterator[None]:
-        name = alternative.target.__name__
+        name, code = alternative.target.__name__, alternative.code
         holders = [space for space in self._spaces if space.get(name) is alternative.target]
-        for space in holders:
-            space[name] = alternative.code
+
+        def bind(value: Any) -> None:
+            for space in holders:
+                space[name] = value
+
+        def replacement(*arguments: Any, **keywords: Any) -> Any:
+            bind(alternative.target)  # what it calls of the reference is the reference's own
+            try:
+                return code(*arguments, **keywords)
+            finally:
+                bind(replacement)
+
+        bind(code if isinstance(code, type) else replacement)
         try:
             yield
         finally:
-            for space in holders:
-                space[name] = alternative.target
+            bind(alternative.target)
 
     def _run_script(
         self, script: str, arguments: list[str], inputs: dict[str, str], outputs: list[str]

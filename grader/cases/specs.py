@@ -156,7 +156,13 @@ class Compare(Spec):
         for approximation in reference.approximations:
             with reference.using(approximation):
                 error = distance(self.observe(case, reference), expected)
-            allowance += tolerances.VARIANT_MARGIN * error if np.isfinite(error) else 0
+            if error > tolerances.APPROXIMATION * max(scale, size_of(expected)):
+                raise AuthorError(
+                    f'"{self.title}": the variant {approximation.id} is too far from the reference '
+                    "to be accepted as an approximation, and would let wrong code pass.\n"
+                    + call_text(self.function, list(case.values()))
+                )
+            allowance += tolerances.VARIANT_MARGIN * error
         if self.decimals is not None:
             allowance += 1.5 * 10.0**-self.decimals  # both sides may have been rounded
         free = self.freedom(**picked(self.freedom, case, self.title)) if self.freedom else 0

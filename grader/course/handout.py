@@ -19,6 +19,7 @@ from .subjects import templates
 _STAFF_ONLY = ("bundled/", "cases/", "checks/", "cohort/", "course/", "suite/")
 _NEEDS = [
     "numpy>=2.2",
+    'tomli; python_version < "3.11"',
     "msgspec>=0.19",
     "pytest",
     "gradescope-utils",

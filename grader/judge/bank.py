@@ -17,6 +17,7 @@ from .scenario import Property, Scenario
 from .trial import Trial
 
 _trials = msgpack.Decoder(Comparison | Derivative | Choice | Property | Scenario | Program)
+_NO_MISTAKES = Raw(msgpack.encode([]))
 
 
 class Mistake(Struct):
@@ -36,7 +37,7 @@ class Function(Struct):
     module: str
     parameters: list[str]
     template: str  # the fingerprint of its file as handed out
-    packed_mistakes: Raw = Raw(b"\x90")  # decoded only after a failure
+    packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
     @property
     def is_script(self) -> bool:
@@ -103,9 +104,15 @@ class Bank(Struct, dict=True):
         return list(files.values())
 
     def public(self) -> Bank:
-        """Holds nothing that depends on the secret seed."""
-        units = [
-            replace(unit, checks=[check for check in unit.checks if not check.hidden])
-            for unit in self.units
-        ]
+        """What may go into the handout."""
+        units = []
+        for unit in self.units:
+            checks = [check for check in unit.checks if not check.hidden]
+            seen = {check.function for check in checks}
+            # A hint about a function that is graded only in secret would point to its answer.
+            functions = [
+                f if f.name in seen else replace(f, packed_mistakes=_NO_MISTAKES)
+                for f in unit.functions
+            ]
+            units.append(replace(unit, functions=functions, checks=checks))
         return Bank("public", units, self.modules)

@@ -93,6 +93,8 @@ def kind_of(value: Any) -> str:
     if isinstance(value, (tuple, dict)):
         return f"a {type(value).__name__} of {len(value)}"
     if (array := as_array(value)) is not None:
+        if array.shape == (0,):
+            return "empty"
         return f"an array of {shape_words(array.shape)}" if array.ndim else "a single number"
     if isinstance(value, list):
         return f"a list of {len(value)}"

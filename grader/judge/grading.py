@@ -124,12 +124,15 @@ class _Grading:
         ]
         self._settle(due)
         self._fill(hidden)
-        surprises = {
-            c.function: None for c in due if c.title in titles and not self.rows[row_name(c)].score
-        }
+        public = {check.function for check in self.checks if not check.hidden}
+        surprises = [
+            name
+            for name, lead in self.leads.items()
+            if name in public and lead.hidden and lead.outcome != "error"
+        ]
         if surprises:
             self.result.staff_notes.append(
-                f"Public cases pass but hidden ones fail for {listed(list(surprises), 50)}. "
+                f"Public cases pass but hidden ones fail for {listed(surprises, 50)}. "
                 "The code may be fitted to the public cases, or they may lack a kind of input."
             )
 

@@ -140,7 +140,8 @@ class Property(Trial, kw_only=True):
     def judge(self, session: Session) -> Verdict:
         verdict, returned = self.script.play(self, session)
         measures = as_array(returned)
-        verdict.measure = None if measures is None else float(measures.mean())
+        if measures is not None and np.isfinite(measures).all():
+            verdict.measure = float(measures.mean())
         return verdict
 
     def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:

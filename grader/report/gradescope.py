@@ -13,7 +13,6 @@ import unittest
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 from gradescope_utils.autograder_utils import decorators
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 
@@ -29,14 +28,11 @@ class Carried(Result):
 
 
 def results_json(result: Result, withheld: float = 0.0) -> bytes:
-    document: dict[str, Any] = {}
-
     def complete(data: dict[str, Any]) -> None:
         for row, test in zip(result.rows, data["tests"], strict=True):
             test.update(_details(row))
         del data["execution_time"]  # it would tell how long the hidden cases took
-        document.update(
-            data,
+        data.update(
             score=result.score,
             output="\n\n".join(summary(result, withheld)),
             output_format="text",
@@ -53,14 +49,14 @@ def results_json(result: Result, withheld: float = 0.0) -> bytes:
                 "carried_forward": isinstance(result, Carried),
             },
         )
-        data.clear()  # the runner's own indenting encoder is pure Python, and slow
 
+    written = io.StringIO()
     runner = JSONTestRunner(
-        io.StringIO(), buffer=False, stdout_visibility="hidden", post_processor=complete
+        written, buffer=False, stdout_visibility="hidden", post_processor=complete
     )
     tests = [*map(_row_test, result.rows), *map(_standing_test, result.leaderboard)]
     runner.run(unittest.TestSuite(map(_Decided, tests)))
-    return msgspec.json.format(msgspec.json.encode(document), indent=2) + b"\n"
+    return written.getvalue().encode()
 
 
 class _Decided(unittest.TestCase):

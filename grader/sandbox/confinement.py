@@ -9,6 +9,7 @@ import fcntl
 import glob
 import os
 import resource
+import signal
 import site
 import socket
 import sys
@@ -25,7 +26,7 @@ FIRST_USER_ID, USER_IDS = 20_000, 40_000  # within the 65,536 ids that a contain
 MAX_PROCESSES = 48
 MAX_FILE_BYTES = 64 << 20
 IMPORT_HEADROOM_BYTES = 768 << 20  # SciPy and pandas map far more than they touch
-_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
 _CLONE_NAMESPACES = (1 << 17, *(1 << bit for bit in range(25, 31)))
 _SYSTEM_FILES = (
     "/lib /lib64 /usr/lib /usr/lib64 /usr/share/zoneinfo /etc/ld.so.cache /etc/localtime "
@@ -54,6 +55,11 @@ _libc = ctypes.CDLL(None)
 
 def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def die_with_parent() -> None:
+    """For when even the spawner is killed, and nobody is left to end a worker."""
+    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def mapped_bytes() -> int:
@@ -96,6 +102,7 @@ class Confinement:
         if self.as_root:
             self._change_user(scratch)
         _libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+        die_with_parent()
         self.filter.load()
 
     def _restrict_files(self, scratch: str) -> None:
@@ -223,6 +230,7 @@ def _system_call_filter() -> seccomp.SyscallFilter:
 
     rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")  # libc then uses clone, which is checked
     allow_when("clone", 0, 0, mask=sum(_CLONE_NAMESPACES))
+    allow_when("prctl", 0, _PR_SET_PDEATHSIG)
     allow_when("prlimit64", 0, 0)
     allow_when("socketpair", 1, socket.SOCK_STREAM, mask=0xF)
     allow_when("ioctl", 1, _FIONBIO, _FIONCLEX, _FIOCLEX)

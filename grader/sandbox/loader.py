@@ -72,7 +72,7 @@ class Loader:
         else:
             folders = self._folders + sys.path if path is None else path
             found = PathFinder.find_spec(name, [f for f in folders if self._is_own(f)])
-            if found is None or (found.origin is None and name in sys.stdlib_module_names):
+            if found is None or (found.origin is None and self._is_library(name)):
                 return None
             spec = found
             if (spec.origin or "").endswith(".py"):
@@ -108,6 +108,7 @@ class Loader:
                 text = source.read()
             self._compiled[path] = list(_compile(text, path))
             self._import_ahead(text, file)
+        defined: dict[str, Any] = {}
         for step in self._compiled[path]:
             if isinstance(step, salvage.Damage):
                 fault = Fault("syntax", step.message, [Frame(file, step.line)])
@@ -126,6 +127,12 @@ class Loader:
                 exec(code, namespace)
             except BaseException as error:
                 self._note(self.describe(error), names_bound(statement))
+            if isinstance(statement, _DEFINITIONS) and statement.name in self.order.functions:
+                defined[statement.name] = namespace.get(statement.name)
+        # A scratch line such as `loss = loss(w)` must not replace the function by its value.
+        for name, function in defined.items():
+            if function and not callable(namespace.get(name, function)):
+                namespace[name] = function
 
     def _import_ahead(self, source: str, file: str) -> None:
         """Libraries imported inside a function would otherwise be loaded again by every check."""
@@ -151,8 +158,7 @@ class Loader:
         top = name.partition(".")[0]
         if top == "grader" and not level:  # a notebook that calls the self-check
             return Inert(name)
-        known = top in sys.stdlib_module_names or top in self.order.available or top in self._names
-        if not (level or known or self.find_spec(top)):
+        if not (level or self._is_library(top) or top in self._names or self.find_spec(top)):
             packages = ", ".join(self.order.available)
             reason = (
                 f"{top} is neither among your files nor one of the packages that the grader has "
@@ -160,6 +166,9 @@ class Loader:
             )
             raise Disallowed(Fault("policy", reason))
         return __import__(name, globals, locals, fromlist, level)
+
+    def _is_library(self, name: str) -> bool:
+        return name in sys.stdlib_module_names or name in self.order.available
 
     def _stand_in(self, name: str) -> type[Inert] | None:
         if any(f"{name}.".startswith(f"{package}.") for package in self.order.forbidden):
