@@ -20,7 +20,9 @@ def seen(wrongly, matrix=False):
     for n, m in [(3, 4), (5, 3), (2, 5), (6, 4), (4, 6)]:
         X, lam = rng.normal(size=(n, m)), float(rng.uniform(0.1, 0.9))
         right = X**2 if matrix else X.mean(axis=0)
-        cases.append(Seen({"X": X, "lam": lam}, right, wrongly(right, X, lam), 1e-10, True))
+        cases.append(
+            Seen({"X": X, "lam": lam}, right, wrongly(right, X, lam), np.array(1e-10), True)
+        )
     return cases
 
 
@@ -40,6 +42,7 @@ def seen(wrongly, matrix=False):
         ("first-entry-only", lambda r, X, lam: np.append(r[0] + lam, r[1:])),
         ("precision", lambda r, X, lam: r.astype(np.float32)),
         ("constant", lambda r, X, lam: 0 * r),
+        ("collapsed", lambda r, X, lam: r.mean()),
         ("returns-none", lambda r, X, lam: None),
         (None, lambda r, X, lam: r * (2 if len(X) < 6 else 3)),
         (None, lambda r, X, lam: np.sin(r) + lam),

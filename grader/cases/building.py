@@ -1,4 +1,4 @@
-"""Drawing the bank: every check's cases, expected values and allowances, and the mistakes' outputs."""
+"""Drawing the bank: cases, expected values, allowances, and the outputs of mistakes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
@@ -23,8 +22,9 @@ from ..upload.sources import fingerprint
 from .catalogue import Alternative
 from .drawing import draw
 from .homework import Graded, UnitSource, homework
+from .misreadings import misreadings
 from .reference import Reference
-from .specs import Case, Run, Spec
+from .specs import Case, Spec
 
 
 class Recipe(Struct):
@@ -90,7 +90,7 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
                 public += [(spec, trial)] * (not hidden)
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
-        mistakes += _miscounts(graded, public, unit.reference)
+        mistakes += _misread(graded, public, unit.reference)
     template = fingerprint(unit.templates[graded.module])
     packed = Raw(msgpack.encode(mistakes))
     return msgpack.encode(
@@ -147,36 +147,18 @@ def _sampled(
     return mistake
 
 
-def _miscounts(
+def _misread(
     graded: Graded, public: list[tuple[Spec, Trial]], reference: Reference
 ) -> Iterator[Mistake]:
-    """For each whole-number argument, the mistakes of taking it as one more or one less."""
-    if not public or isinstance(public[0][0], Run) or not graded.parameters:
-        return
+    """The mistakes of using a number that was passed as if it were another."""
     values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
-    example = values[0][0].examples[:1] or draw(values[0][0], "types", 1)
-    for position, name in enumerate(graded.parameters):
-        if type(example[0].get(name)) is not int:
-            continue
-        for shift, word, mistake_id in [(1, "more", "one-too-many"), (-1, "less", "one-too-few")]:
-            code = partial(_shifted, graded.target, position, shift)
+    if values and graded.parameters:
+        example = next(
+            iter(draw(values[0][0], "types", 1) if values[0][0].count else values[0][0].examples)
+        )
+        for misreading in misreadings(graded.target, example):
             mistake = _sampled(
-                Alternative(graded.target, _named(code), "", True), values, reference
+                Alternative(graded.target, misreading.code, "", True), values, reference
             )
             if mistake.caught:
-                hint = (
-                    f"Your result is the right one for a {name} that is one {word}. Check where "
-                    "your loop or range starts and ends."
-                )
-                yield Mistake(mistake_id, hint, False, mistake.samples, True)
-
-
-def _named(code: Any) -> Any:
-    code.__name__ = "miscount"
-    return code
-
-
-def _shifted(function: Any, position: int, shift: int, *arguments: Any) -> Any:
-    return function(
-        *(item + shift if at == position else item for at, item in enumerate(arguments))
-    )
+                yield Mistake(misreading.id, misreading.hint, False, mistake.samples, True)

@@ -63,6 +63,7 @@ smooth_problems = arguments(
     small_problems.map(_smooth), lam=strengths, penalty=st.sampled_from(["l2", "l1"])
 )
 extreme_problems = seeded(_extreme, n=(1, 4))
+just_off_the_boundary = {"theta": np.array([0.0, 1e-6]), "X": np.array([[1.0, -1.0], [1.0, 1.0]])}
 every_extreme = [
     {"z": np.array([z]), "theta": np.array([z]), "X": np.ones((1, 1)), "y": np.array([y])}
     for z in EXTREMES
@@ -72,7 +73,12 @@ every_extreme = [
 checks = [
     compare(sigmoid, seeded(_logits, n=(1, 6), width=st.sampled_from([0, 0, 2, 3])), count=90),
     compare(predict_proba, problems, count=80),
-    compare(predict, problems | problems | seeded(_tied, n=(1, 5)), count=80),
+    compare(
+        predict,
+        problems | problems | seeded(_tied, n=(1, 5)),
+        examples=[just_off_the_boundary],
+        count=80,
+    ),
     compare(nll, problems, count=80),
     compare(nll_gradient, problems, count=80),
     gradient(nll_gradient, nll, small_problems),

@@ -28,7 +28,7 @@ checks = [
     compare(l1_penalty, weights, count=80),
     compare(l2_penalty, weights, count=80),
     compare(q_norm, arguments(weights, q=exponents), count=80),
-    compare(l1_subgradient, tiny_weights, freedom=lambda w: w == 0, count=80),
+    compare(l1_subgradient, weights, freedom=lambda w: w == 0, count=80),
     gradient(l1_subgradient, l1_penalty, arguments(w=vectors((1, 4)).map(clear_of_zero))),
     compare(l2_gradient, weights, count=80),
     gradient(l2_gradient, l2_penalty, arguments(w=vectors((1, 4)))),

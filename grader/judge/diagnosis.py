@@ -13,7 +13,7 @@ from .comparison import Comparison
 from .recognizers import Finding, Seen, recognize
 from .replay import Attempt
 from .shapes import canonical, own_numbers, value_of
-from .trial import Verdict
+from .trial import SOMETIMES, Verdict
 
 
 def diagnose(function: Function, attempts: list[Attempt]) -> Finding | None:
@@ -33,8 +33,9 @@ def diagnose(function: Function, attempts: list[Attempt]) -> Finding | None:
             if (likeness := _fit(item, verdicts)) is not None
         ]
         if fitting:
-            _, best = max(fitting, key=lambda pair: (round(pair[0], 6), pair[1].catalogued))
-            return Finding(best.id, best.hint)
+            likeness, best = max(fitting, key=lambda pair: (round(pair[0], 6), pair[1].catalogued))
+            where = "This holds on some inputs, such as the one below. " * (likeness <= SOMETIMES)
+            return Finding(best.id, where + best.hint)
     if kind == "stability":
         return _instability(next(iter(verdicts.values())))
     failing = [verdict for verdict in verdicts.values() if verdict.wrong]
@@ -106,7 +107,7 @@ def _seen(function: Function, verdict: Verdict) -> list[Seen]:
             else {},
             trial.expected[case],
             trial.result_in(reply),
-            float(trial.allowance_of(case).max(initial=0)),
+            trial.allowance_of(case),
             case in wrong,
         )
         for case, reply in enumerate(verdict.outputs)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,11 @@ _FACTORS = {
         1 / math.log(10),
     ),
 }
+_COLLAPSES: dict[str, Callable[..., Any]] = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "sum along the diagonal": lambda array: np.trace(array) if array.ndim == 2 else np.nan,
+}
 
 
 class Finding(NamedTuple):
@@ -45,8 +51,12 @@ class Seen(NamedTuple):
     arguments: dict[str, Any]
     expected: Any
     result: Any
-    allowance: float
+    allowances: np.ndarray
     wrong: bool
+
+    @property
+    def allowance(self) -> float:
+        return float(self.allowances.min()) if self.allowances.size else 0.0
 
 
 class _Pair(NamedTuple):
@@ -56,7 +66,11 @@ class _Pair(NamedTuple):
 
 
 def recognize(cases: list[Seen]) -> Finding | None:
-    if sum(case.wrong for case in cases) < MIN_WRONG:
+    wrong = [case for case in cases if case.wrong]
+    if wrong and all(case.result is None for case in wrong):
+        where = "" if len(wrong) == len(cases) else " on some inputs"
+        return Finding("returns-none", f"It returns None{where}: is a return statement missing?")
+    if len(wrong) < MIN_WRONG:
         return None
     with np.errstate(all="ignore"):
         for recognizer in (_nothing_computed, _rearranged, _by_numbers):
@@ -71,8 +85,6 @@ def _agrees(result: Any, like: Any, allowance: float) -> bool:
 
 
 def _nothing_computed(cases: list[Seen]) -> Finding | None:
-    if all(case.result is None for case in cases):
-        return Finding("returns-none", "It returns None: is a return statement missing?")
     for name in cases[0].arguments:
         if all(_agrees(case.result, canonical(case.arguments[name]), 0) for case in cases):
             return Finding("returns-argument", f"It returns {name} unchanged.")
@@ -93,6 +105,15 @@ def _rearranged(cases: list[Seen]) -> Finding | None:
 
     if always(lambda a, e, slack: _agrees(a.T, e, slack)):
         return Finding("transposed", "Your result is the transpose of the right one.")
+    for what, collapse in _COLLAPSES.items():
+        if always(partial(_is_collapsed, collapse)):
+            hint = (
+                f"It returns one number, the {what} of the right result's entries, not the array."
+            )
+            return Finding("collapsed", f"{hint} Check which axes your sums and products run over.")
+    for what, collapse in _COLLAPSES.items():
+        if always(lambda a, e, slack, f=collapse: _is_collapsed(f, e, a, slack)):  # type: ignore[misc]
+            return Finding("not-collapsed", f"It returns an array; the right result is its {what}.")
     if not always(lambda a, e, _: a.ndim == e.ndim > 0):
         return None
     part, parts = ("column", "columns") if cases[0].expected.ndim > 1 else ("entry", "entries")
@@ -115,16 +136,28 @@ def _rearranged(cases: list[Seen]) -> Finding | None:
         if c.expected.size
     )
     for (name, what), (ours, theirs) in edits.items() if telling else ():
-        if always(
-            lambda a, e, slack: (
-                a[..., ours].shape == e[..., theirs].shape
-                and _agrees(a[..., ours], e[..., theirs], slack)
-            )
-        ):  # noqa: B023
+        if always(partial(_agrees_in_part, ours, theirs)):
             return Finding(name, f"Your result {what}, and is otherwise right.")
     if always(_is_permutation):
         return Finding("permuted-columns", f"Your result has the right {parts} in another order.")
     return None
+
+
+def _is_collapsed(
+    collapse: Callable[..., Any], number: np.ndarray, array: np.ndarray, slack: float
+) -> bool:
+    return (
+        number.size == 1
+        and array.size > 0
+        and _agrees(number, canonical(collapse(array)), array.size * slack)
+    )
+
+
+def _agrees_in_part(
+    ours: slice, theirs: slice, yours: np.ndarray, right: np.ndarray, slack: float
+) -> bool:
+    yours, right = yours[..., ours], right[..., theirs]
+    return yours.shape == right.shape and _agrees(yours, right, slack)
 
 
 def _is_permutation(yours: np.ndarray, right: np.ndarray, allowance: float) -> bool:
@@ -159,7 +192,7 @@ def _by_numbers(cases: list[Seen]) -> Finding | None:
             error = np.abs(pair.yours - factor * pair.right - offset)
             if (
                 math.isfinite(factor)
-                and not (error <= pair.case.allowance * max(1, abs(factor))).all()
+                and not (error <= pair.case.allowances * max(1, abs(factor))).all()
             ):
                 return False
         return any(pair.case.wrong and math.isfinite(scale(pair.case)) for pair in pairs)
@@ -228,7 +261,7 @@ def _getter(name: str, measure: Callable[..., Any]) -> Callable[[Seen], float]:
 def _first_entry_only(pairs: list[_Pair]) -> Finding | None:
     if not all(type(pair.case.expected) is np.ndarray for pair in pairs):
         return None
-    errors = [np.abs(p.yours - p.right) > p.case.allowance for p in pairs if p.case.wrong]
+    errors = [np.abs(p.yours - p.right) > p.case.allowances for p in pairs if p.case.wrong]
     if sum(len(error) > 2 for error in errors) >= MIN_WRONG and not any(
         e[1:].any() for e in errors
     ):

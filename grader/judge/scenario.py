@@ -119,7 +119,9 @@ class _Student(Caller):
         if self._learning and isinstance(value, (np.ndarray, float)):
             shapes[index] = np.shape(value)
         shape = shapes[index] if index < len(shapes) else None
-        if shape is None or (type(value) is np.ndarray and value.shape == shape):
+        if shape is None:
+            return value
+        if type(value) is np.ndarray and value.shape == shape and value.dtype.kind != "f":
             return value
         quibbles: list[str] = []
         flat = numbers(value, np.empty(shape), quibbles)

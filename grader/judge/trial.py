@@ -14,6 +14,8 @@ from . import tolerances
 from .display import call_text, kind_of, shown, transcript_text
 from .shapes import canonical, numbers, own_numbers, positions, value_of
 
+SOMETIMES = -1e6  # the likeness of a mistake that is made on only some of the inputs
+
 
 class Breach(NamedTuple):
     """A broken convention."""
@@ -119,10 +121,16 @@ class Trial(Struct, tag=True, dict=True, kw_only=True):
     def likeness(self, sample: bytes, verdict: Verdict) -> float | None:
         """None unless the sampled mistake explains every case. Higher is more specific."""
         known = msgpack.decode(sample, type=dict[int, tuple[Reply, float]]) if sample else {}
-        if sorted(known) != verdict.wrong:
+        if not known.keys() >= set(verdict.wrong):
             return None
-        alike = (self._same(verdict.outputs[case], *known[case]) for case in verdict.wrong)
-        return 0.0 if all(alike) else None
+        if not all(self._same(verdict.outputs[case], *known[case]) for case in verdict.wrong):
+            return None
+        if len(known) == len(verdict.wrong):
+            return 0.0
+        # Made in one branch only, it explains every failure but not every pass. Exact values that
+        # all differ are evidence enough; labels, exceptions and approximate matches are not.
+        distinct = {verdict.outputs[case].data for case in verdict.wrong}
+        return SOMETIMES if self.calls and len(distinct) > len(known) / 4 >= 4 else None
 
     def result_in(self, reply: Reply) -> Any:
         return value_of(reply)
