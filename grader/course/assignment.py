@@ -177,6 +177,7 @@ class Assignment:
             [read_tree(PACKAGE / part) for part in _SHAPES_THE_BANK],
             self.settings.cases,
             self.settings.data,
+            self.settings.suite and self.settings.visibility,
             self.secret_seed,
             np.__version__,
             Path(hypothesis.origin).with_name("version.py").read_bytes(),

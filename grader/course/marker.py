@@ -35,7 +35,7 @@ class Marker:
         return read_upload(path, bank.wanted(), bank.modules)
 
     def reference(self) -> Upload:
-        modules = {item.module: f"{item.module}.py" for item in self.assignment.bank.wanted()}
+        modules = {item.module: item.file for item in self.assignment.bank.wanted()}
         return Upload(dict(self.assignment.reference_files), modules)
 
     def grade(

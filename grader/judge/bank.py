@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Raw, Struct, msgpack
 from msgspec.structs import replace
 
-from ..results import Kind
+from ..results import Kind, Row
 from ..upload.matching import Wanted
 from .choice import Choice
 from .comparison import Comparison
@@ -80,6 +80,8 @@ class Unit(Struct):
     functions: list[Function]
     checks: list[Check]
     figures: list[Figure] = []
+    rows: list[Row] = []  # a migrated suite brings its own, with their points
+    plan: bytes = b""  # and what `grader.suite` needs to run it
 
 
 class Bank(Struct, dict=True):

@@ -33,6 +33,7 @@ from .protocol import (
     from_worker,
 )
 from .scripts import run_script
+from .serving import Servant
 from .tracing import Tracer, Unanswered
 from .wire import Rng
 
@@ -55,6 +56,7 @@ class Worker:
             ".function": self.tracer.functions.__getitem__,
             ".import": importlib.import_module,
             ".script": partial(run_script, self.loader),
+            ".suite": Servant(self.root, self.loader.describe).serve,
         }
         self._answers_only: list[str] | None = None
 

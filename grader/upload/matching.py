@@ -23,6 +23,10 @@ class Wanted(Struct):
     functions: list[str]  # none for a script
     template: str  # the fingerprint of the file as handed out
 
+    @property
+    def file(self) -> str:
+        return self.module.replace(".", "/") + ".py"
+
 
 class Upload(Struct):
     files: dict[str, bytes] = {}
@@ -94,8 +98,8 @@ class _Matcher:
             self._match(item)
 
     def _match(self, item: Wanted) -> None:
-        file = f"{item.module}.py"
-        named = [path for path, name in self.names.items() if name == item.module.lower()]
+        file, stem = item.file, item.module.rpartition(".")[2].lower()
+        named = [path for path, name in self.names.items() if name == stem]
         ranks: dict[str, tuple[int, ...]] = {
             path: (not f"/{path}".endswith(f"/{file}"), is_notebook(path), path.count("/"))
             for path in named
@@ -141,7 +145,9 @@ class _Matcher:
 
     def finished(self) -> Upload:
         upload = self.upload
-        missing = [f"{name}.py" for name, why in upload.absent.items() if "missing" in why]
+        missing = [
+            item.file for item in self.wanted if "missing" in upload.absent.get(item.module, "")
+        ]
         if len(missing) == len(self.wanted):
             held = listed(list(self.files.contents)) or "no files"
             is_pdf = any(name.lower().endswith(".pdf") for name in self.files.contents)
