@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 
+from msgspec.structs import replace
+
 from ..results import Row
 from ..settings import Settings
 from .bank import Bank, Check, Function
@@ -13,6 +15,8 @@ HIDDEN_SUFFIX = " (hidden cases)"
 
 
 def blank_rows(bank: Bank, settings: Settings) -> list[Row]:
+    if settings.suite:
+        return [replace(row) for row in bank.units[0].rows]
     rows: list[Row] = []
     checks: dict[str, list[Check]] = {name: [] for name in bank.functions}
     for check in bank.checks:

@@ -1,0 +1,1 @@
+"""Grading with an existing gradescope-utils suite, whose student modules are proxies."""

@@ -1,0 +1,102 @@
+"""Finding a suite's tests, and reading what gradescope-utils' decorators say of them."""
+
+from __future__ import annotations
+
+import inspect
+import re
+import unittest
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, get_args
+
+from ..settings import Visibility
+from .messages import Test
+from .remote import Missing
+
+Cases = dict[str, unittest.TestCase]
+
+
+class _Loader(unittest.TestLoader):
+    def __init__(self) -> None:
+        super().__init__()
+        self.cases: Cases = {}
+
+    def loadTestsFromModule(self, module: ModuleType, *args: Any, **keywords: Any) -> Any:
+        suite = super().loadTestsFromModule(module, *args, **keywords)
+        seen = Counter[str]()
+        for case in _flattened(suite):
+            seen[case.id()] += 1
+            self.cases[f"{module.__name__} {case.id()} {seen[case.id()]}"] = case
+        return suite
+
+
+def discover(suite: str) -> tuple[Cases, list[Test], list[str]]:
+    """As `unittest.defaultTestLoader.discover(suite)` finds them, and what is wrong with them."""
+    loader = _Loader()
+    sources = (path.read_bytes() for path in Path(suite).glob("*.py"))
+    relative = any(re.search(rb"^\s*from \.", source, re.MULTILINE) for source in sources)
+    if relative:
+        Path(suite, "__init__.py").touch()
+    loader.discover(suite, top_level_dir="." if relative else None)
+    tests, errors = [], list(map(str, loader.errors))
+    for key, case in loader.cases.items():
+        try:
+            tests.append(_described(key, case))
+        except (TypeError, ValueError) as error:
+            errors.append(f"{case}: {error}")
+    return loader.cases, tests, errors
+
+
+def cases_in(module: ModuleType) -> Cases:
+    loader = _Loader()
+    loader.loadTestsFromModule(module)
+    return loader.cases
+
+
+def missing_name(case: unittest.TestCase) -> Missing | None:
+    """One that the test mentions. `assertIsNotNone(f)` would pass without touching it."""
+    method = inspect.unwrap(getattr(case, case._testMethodName))
+    for name in _names(method.__code__) if hasattr(method, "__code__") else ():
+        value = method.__globals__.get(name)
+        if isinstance(value, ModuleType):
+            value = vars(value).get("__remote__")
+        if isinstance(value, Missing):
+            return value
+    return None
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _flattened(suite: Any) -> Iterator[unittest.TestCase]:
+    if isinstance(suite, unittest.TestCase):
+        yield suite
+    else:
+        for part in suite:
+            yield from _flattened(part)
+
+
+def _described(key: str, case: unittest.TestCase) -> Test:
+    def mark(name: str) -> Any:
+        return getattr(getattr(case, case._testMethodName), f"__{name}__", None)
+
+    if mark("visibility") not in (None, *get_args(Visibility)):
+        raise ValueError(f"its visibility must be one of {', '.join(get_args(Visibility))}")
+    return Test(
+        key,
+        key.partition(" ")[0],
+        case.shortDescription() or str(case),
+        mark("number") or "",
+        float(mark("weight") or 0),
+        mark("visibility"),
+        list(map(str, mark("tags") or ())),
+        str(mark("hide_errors")) if mark("hide_errors") else None,
+        str(mark("leaderboard_column")) if mark("leaderboard_column") else None,
+        "asc" if mark("leaderboard_sort_order") == "asc" else "desc",
+    )

@@ -1,0 +1,122 @@
+"""Getting a verdict on every test: passing calls to the worker, and starting again after a loss."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from ..sandbox.confined import CALLS_PER_CHECK
+from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault
+from ..sandbox.session import Host, RemoteSession, Session
+from ..settings import Settings
+from ..upload.matching import Upload
+from .messages import (
+    Abandoned,
+    Answered,
+    Ask,
+    AtStake,
+    Failure,
+    Finished,
+    Order,
+    Test,
+    Verdict,
+)
+from .process import Runner
+
+_BY_SECRECY = ("visible", "after_due_date", "after_published", "hidden")
+
+
+class Conductor:
+    def __init__(self, order: Order, settings: Settings, host: Host) -> None:
+        self.order, self.settings, self.host = order, settings, host
+        self.verdicts: dict[str, Verdict] = {}
+        self.problems: list[Fault] = []  # at the submission's top level
+        self._dropped: set[str] = set()
+        # The worker imports a module for each graded function, and a suite has none of those.
+        loaded = {f"<{name}>": (name.removesuffix(".__init__"), 0) for name in host.order.modules}
+        host.order = replace(host.order, functions=loaded)
+
+    def run(self) -> None:
+        """Each level of secrecy has workers of its own, and the most public goes first.
+
+        Tests can leave state to later ones, so a level runs those already decided again.
+        """
+        tests = self.order.plan.tests
+        for level in range(len(_BY_SECRECY)):
+            with closing(self.host):
+                while due := self._due([test for test in tests if self._secrecy(test) <= level]):
+                    self._attempt(due)
+                self.problems = self.problems or self.host.problems
+
+    def _secrecy(self, test: Test) -> int:
+        return _BY_SECRECY.index(test.visibility or self.settings.visibility.public)
+
+    def _due(self, tests: list[Test]) -> list[Test]:
+        due = [test for test in tests if test.key not in self._dropped]
+        while due and due[-1].key in self.verdicts:
+            due.pop()
+        return due
+
+    def _attempt(self, tests: list[Test]) -> None:
+        keys = [test.key for test in tests]
+        if time.monotonic() > self.host.deadline:
+            return self._drop(keys, Failure(fault=Fault("deadline")))
+        self.host.prepare()
+        order = replace(self.order, plan=replace(self.order.plan, tests=tests))
+        with closing(Runner(order)) as runner, closing(self._session()) as session:
+            self._drop(*self._relay(runner, session, keys))
+
+    def _session(self) -> Session:
+        limits = self.settings.limits
+        session = self.host.open(Begin("", limits.call_seconds))
+        if isinstance(session, RemoteSession):  # it serves all the tests, not one check
+            session.link.allow(limits.total_seconds)
+        return session
+
+    def _relay(
+        self, runner: Runner, session: Session, keys: list[str]
+    ) -> tuple[list[str], Failure]:
+        """Returns the tests that the end of the run cost, and why."""
+        seconds = WALL_FACTOR * CALLS_PER_CHECK * self.settings.limits.call_seconds
+        stake, until = keys, self.host.deadline
+        while True:
+            try:
+                message = runner.receive(min(until, self.host.deadline))
+            except TimeoutError:
+                overall = until >= self.host.deadline
+                fault = (
+                    Fault("deadline") if overall else Fault("timeout", f"{seconds:g} s on one test")
+                )
+                return stake, Failure(fault=fault)
+            if isinstance(message, Ask):
+                reply = session.call(Call(".suite", msgpack.encode([message.request])))
+                if reply.fault:
+                    return stake, Failure(fault=reply.fault)
+                runner.send(Answered(reply))
+            elif isinstance(message, AtStake):
+                stake, until = message.keys, time.monotonic() + seconds
+            elif isinstance(message, Verdict):
+                self.verdicts.setdefault(message.key, message)
+            elif isinstance(message, Abandoned):
+                return stake, message.failure
+            elif isinstance(message, Finished):
+                self.order.plan.habits = message.habits or self.order.plan.habits
+                return [key for key in keys if key not in self.verdicts], Failure("it did not run")
+
+    def _drop(self, keys: list[str], failure: Failure) -> None:
+        self._dropped.update(keys)
+        for key in keys:
+            self.verdicts.setdefault(key, Verdict(key, failure, fatal=True))
+
+
+def submitted_files(upload: Upload) -> list[str]:
+    """The upload's files by their own paths, and by those that the assignment gives them."""
+    names, homes = set(upload.files), set()
+    for module, file in upload.modules.items():
+        names.add(module.replace(".", "/") + ".py")
+        homes.add("".join(f"{part}/" for part in file.split("/")[: -1 - module.count(".")]))
+    names.update(file.removeprefix(home) for home in homes for file in upload.files)
+    return sorted(names)

@@ -1,0 +1,57 @@
+"""Grading one submission with a migrated suite."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+
+from msgspec import msgpack
+
+from ..errors import Refusal
+from ..judge.feedback import Feedback
+from ..judge.grading import Job, unfinished_rows
+from ..results import Result, Standing
+from ..sandbox.session import Host
+from . import marking
+from .conducting import Conductor, submitted_files
+from .messages import Order, Plan
+from .process import working_folder
+
+
+def grade_suite(suite_folder: Path, job: Job, host: Host) -> Result:
+    upload, settings = job.upload, job.settings
+    plan = msgpack.decode(job.bank.units[0].plan, type=Plan)
+    rows = unfinished_rows(job.bank, settings)
+    result = Result(settings.title, job.bank.digest, rows, list(upload.notices))
+    with working_folder(suite_folder, settings) as folder:
+        order = Order(
+            "grading",
+            folder,
+            settings.suite or "",
+            plan,
+            submitted_files(upload),
+            upload.absent,
+            settings.limits.total_seconds,
+        )
+        conductor = Conductor(order, settings, host)
+        try:
+            conductor.run()
+        except Refusal:
+            raise
+        except Exception:  # the rows without a verdict stay marked as the grader's fault
+            result.staff_notes.append(traceback.format_exc())
+    words, verdicts = Feedback(upload, settings.limits), conductor.verdicts
+    result.notices += dict.fromkeys(map(words.top_level, conductor.problems))
+    for test, row in zip((test for test in plan.tests if not test.leaderboard), rows, strict=True):
+        if verdict := verdicts.get(test.key):
+            row.score, row.output = (
+                marking.score(test, verdict),
+                marking.output(test, verdict, words),
+            )
+            row.leading = bool(verdict.failure) or row.score < row.max_score
+            row.outcome = "failed" if row.leading else "passed"
+    for test in plan.tests:
+        verdict = verdicts.get(test.key)
+        if test.leaderboard and verdict and not verdict.fatal and verdict.standing is not None:
+            result.leaderboard.append(Standing(test.leaderboard, verdict.standing, test.order))
+    return result
