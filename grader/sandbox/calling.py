@@ -13,7 +13,14 @@ from .protocol import Call, Fault, Reply
 from .wire import Codec, Handle, Rng, Unsendable
 
 MAX_PRINTED = 600
-_BUILT_IN = {"len": len, "str": str, "repr": repr, "bool": bool, "list": list, "hash": hash}
+_BUILT_IN: dict[str, Any] = {
+    "len": len,
+    "str": str,
+    "repr": repr,
+    "bool": bool,
+    "list": list,
+    "hash": hash,
+}
 # How the judge reaches objects that stay in the worker. No graded name starts with a dot.
 OBJECT_OPERATIONS: dict[str, Callable[..., Any]] = {
     ".get": getattr,
@@ -60,7 +67,7 @@ class Printed(io.RawIOBase):
         return len(data)
 
     def as_text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)  # type: ignore[type-var]
+        return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)  # type: ignore[arg-type]
 
     def take(self) -> str:
         kept, self.kept = self.kept, b""

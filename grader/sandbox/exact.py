@@ -20,10 +20,10 @@ import numpy as np
 from . import wire
 from .wire import is_pandas
 
-_COLLECTIONS = {
+_COLLECTIONS: dict[str, Any] = {
     kind.__name__: kind for kind in (tuple, list, set, frozenset, bytearray, collections.deque)
 }
-_MAPPINGS = {
+_MAPPINGS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
 }
@@ -115,7 +115,7 @@ def build(tag: str, parts: list[Any]) -> Any:
         return _COLLECTIONS[tag](parts)
     if tag in _MAPPINGS:
         middle = len(parts) // 2 + 1
-        items = dict(zip(parts[1:middle], parts[middle:], strict=True))
+        items: Any = dict(zip(parts[1:middle], parts[middle:], strict=True))
         if tag == "defaultdict":
             return collections.defaultdict(parts[0], items)
         return _MAPPINGS[tag](items)

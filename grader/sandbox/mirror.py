@@ -47,7 +47,7 @@ class Mirror(ABC):
         self._numbers: dict[int, int] = {}
         self._unused = itertools.count(side, 2)
         self._outgoing: list[tuple[int, bytes]] = []
-        self._generators: list[Any] = [np.random.mtrand._rand, random._inst]  # type: ignore[attr-defined]
+        self._generators: list[Any] = [np.random.mtrand._rand, random._inst]
         self._states: list[object] = [None, None]
 
     @abstractmethod

@@ -25,6 +25,7 @@ class Request(Struct, array_like=True):
     operands: bytes
     typed: str = ""  # what the suite put in sys.stdin
     files: dict[str, bytes] = {}  # those that the suite names in the call
+    unused: list[int] = []  # objects that the suite no longer holds
 
 
 class Response(Struct, array_like=True):
@@ -51,8 +52,8 @@ class Servant(Mirror):
     def __init__(self, root: str, describe: Callable[[BaseException], Fault]) -> None:
         super().__init__(side=1)
         self._root, self._describe = root, describe
-        self._kept: dict[int, tuple[int, Any]] = {}
-        self._objects: list[Any] = []
+        self._objects: dict[int, Any] = {}
+        self._handles: dict[int, int] = {}
 
     def serve(self, data: bytes) -> bytes:
         request = msgpack.decode(data, type=Request)
@@ -69,14 +70,14 @@ class Servant(Mirror):
             fault, box = self._describe(error), [_portrait(error)]
         finally:
             sys.stdin, sys.stdout, sys.stderr = before
+        for number in filter(self._objects.__contains__, request.unused):
+            del self._handles[id(self._objects.pop(number))]
         read = len(request.typed) if typed.closed else typed.tell()
         return msgpack.encode(Response(self.pack(box), fault, out.text(), err.text(), read))
 
     def refer(self, value: Any) -> tuple[Any, ...]:
-        if id(value) not in self._kept:
-            self._kept[id(value)] = len(self._objects), value
-            self._objects.append(value)
-        number, kind = self._kept[id(value)][0], type(value)
+        number, kind = self._handles.setdefault(id(value), next(self._unused)), type(value)
+        self._objects[number] = value
         if isinstance(value, type) and issubclass(value, BaseException):
             bases = (base for base in value.__bases__ if issubclass(base, BaseException))
             home = "" if self._is_own(value.__module__) else value.__module__

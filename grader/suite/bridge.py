@@ -6,6 +6,7 @@ import io
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -37,8 +38,9 @@ class Bridge(Mirror):
         self.before_call: Callable[[], None] = lambda: None
         self._stake: list[str] = []
         self._routes: Collection[str] = ()
-        self._stray = ""  # the type of an object that came where the reference gave none
-        self._objects: dict[int, Any] = {}
+        self._objects = weakref.WeakValueDictionary[int, Any]()
+        self._pinned: dict[int, list[Any]] = {}
+        self._dropped: list[int] = []
         self._handles: dict[int, int] = {}
         self._lock, self._pid = threading.RLock(), os.getpid()
 
@@ -76,22 +78,20 @@ class Bridge(Mirror):
                 packed = self.pack([operands])
             except Unsendable as error:
                 self._abandon(Failure(str(error)))
-            response = self._exchange(
-                Request(operation, packed, stdin.getvalue()[stdin.tell() :], files)
-            )
-            self._routes, self._stray = routes, ""
+            unused, self._dropped = self._dropped, []
+            unused = [n for n in unused if n not in self._objects and n not in self._pinned]
+            typed = stdin.getvalue()[stdin.tell() :]
+            response = self._exchange(Request(operation, packed, typed, files, unused))
+            self._routes = routes
             try:
                 value = self.unpack(response.value)
-                raised = response.fault and exceptions.rebuilt(response.fault, *value)
+                raised = exceptions.rebuilt(response.fault, *value) if response.fault else None
                 stdin.read(response.read)
             except Exception:
                 self._abandon(Failure(fault=Fault("garbled")))
-            stray = self._stray
         for stream, text in (sys.stdout, response.out), (sys.stderr, response.err):
             if text:
                 stream.write(text)
-        if stray:
-            self.fail(Failure(fault=Fault("opaque", f"{min(routes, key=len)} gave a {stray}")))
         if response.fault is None:
             return value
         if raised is None or response.fault.kind not in _CATCHABLE or not response.fault.types:
@@ -114,22 +114,31 @@ class Bridge(Mirror):
         number, kind, name, *details = description
         name = name[:60] if name.isidentifier() else "object"
         if kind == "object" and not self.allows(self._routes):
-            self._stray = name
-            return None
-        if number not in self._objects:
+            # Harmless until it is used, as when `fit` returns self where the reference's does not.
+            route = min(self._routes, key=len)
+            stray = Missing(self, f"{route} gave a {name}, where plain data is expected")
+            self._pinned.setdefault(number, []).append(stray)
+            self._handles[id(stray)] = number
+            return stray
+        found = self._objects.get(number)
+        if found is None:
             if kind == "exception":
-                made: Any = exceptions.class_for(name, *details)
+                found = exceptions.class_for(name, *details)
+                self._pinned[number] = [found]
             elif kind == "iterator":
-                made = self._items(number, [f"{route}[]" for route in self._routes])
+                found = self._items(number, [f"{route}[]" for route in self._routes])
             else:
-                made = remote_class(name, bool(details[0]))(self)
-            self._objects[number], self._handles[id(made)] = made, number
-        found = self._objects[number]
+                found = remote_class(name, bool(details[0]))(self)
+            self._objects[number], self._handles[id(found)] = found, number
+            weakref.finalize(found, self._let_go, id(found))
         if isinstance(found, Remote):
             found._routes.update(self._routes)
             if self.learning and details[1]:
                 self.allows([f"{route} eq" for route in self._routes])
         return found
+
+    def _let_go(self, identity: int) -> None:
+        self._dropped.append(self._handles.pop(identity))
 
     def _items(self, number: int, routes: list[str]) -> Iterator[Any]:
         # A reference that returns a list of objects has learnt the route without the brackets.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import re
 import unittest
@@ -58,17 +59,17 @@ def cases_in(module: ModuleType) -> Cases:
 def missing_name(case: unittest.TestCase) -> Missing | None:
     """One that the test mentions. `assertIsNotNone(f)` would pass without touching it."""
     method = inspect.unwrap(getattr(case, case._testMethodName))
-    for name in _names(method.__code__) if hasattr(method, "__code__") else ():
-        value = method.__globals__.get(name)
-        if isinstance(value, ModuleType):
-            value = vars(value).get("__remote__")
-        if isinstance(value, Missing):
-            return value
-    return None
+    lacking = {}
+    for name, value in getattr(method, "__globals__", {}).items():
+        held = vars(value).get("__remote__") if isinstance(value, ModuleType) else value
+        if isinstance(held, Missing):
+            lacking[name] = held
+    mentioned = _names(method.__code__) if lacking else ()
+    return next((lacking[name] for name in mentioned if name in lacking), None)
 
 
 def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)

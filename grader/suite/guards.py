@@ -65,7 +65,7 @@ def keep_student_files_out(bridge: Bridge) -> None:
         folder, name = _located(arguments[0], order)
         if folder == SUBMISSION and event == "os.listdir" and _by_import_system():
             raise PermissionError  # the suite put it on sys.path, which does no harm
-        if folder == SUBMISSION or name in code or name.partition("/")[2] in code:
+        if folder == SUBMISSION or name.removeprefix("submission/") in code:
             bridge.refuse(f"reads or runs {name or folder} by its path")
 
     def guarded(name: str) -> Callable[..., Any]:
@@ -84,7 +84,7 @@ def keep_student_files_out(bridge: Bridge) -> None:
 
 
 def notice_patches(bridge: Bridge) -> None:
-    """A patch here does not reach the worker, so "must not call np.linalg.inv" would always pass."""
+    """A patch does not reach the worker, so "must not call np.linalg.inv" would always pass."""
     from unittest import mock
 
     patch: Any = mock._patch
@@ -93,8 +93,10 @@ def notice_patches(bridge: Bridge) -> None:
     watched = {m: dict(vars(m)) for m in (builtins, math, random, time, np, np.linalg, np.random)}
 
     def entering(self: Any) -> Any:
+        target = self.getter()
+        if self.new is mock.DEFAULT and isinstance(target, (Remote, StudentModule)):
+            bridge.refuse(f"uses mock.patch on the student's `{self.attribute}`")
         entered = enter(self)
-        target = self.target
         home = target if inspect.ismodule(target) else inspect.getmodule(target)
         own = (vars(home or sys).get("__file__") or "").startswith(bridge.order.folder)
         forwarded = isinstance(target, (Remote, StudentModule))
@@ -113,7 +115,7 @@ def notice_patches(bridge: Bridge) -> None:
         for module, before in watched.items():
             now = vars(module)
             for name, value in before.items():
-                if now.get(name) is not value and name[0] != "_":
+                if now.get(name) is not value and callable(value) and name[0] != "_":
                     bridge.refuse(f"replaces {module.__name__}.{name} around student code")
 
     patch.__enter__, patch.__exit__, bridge.before_call = entering, leaving, before_call

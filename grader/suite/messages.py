@@ -1,4 +1,4 @@
-"""What the survey records, and what the judge and the process that runs the suite tell each other."""
+"""What the survey records, and what the judge and the suite's runner tell each other."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .bridge import Bridge, Fatal
+from .bridge import Bridge
 from .remote import Missing
 
 
@@ -68,14 +68,10 @@ class Importer:
             return getattr(remote, name)
         if isinstance(remote, Missing):
             return remote
-        doomed = dict(bridge.doomed)
         try:
             return getattr(remote, name)
         except AttributeError:
             return Missing(bridge, f"{module.__name__} does not define {name}")
-        except Fatal as error:
-            bridge.doomed = doomed
-            return Missing(bridge, str(error))
 
     def _names(self, remote: Any) -> list[str]:
         return [] if isinstance(remote, Missing) else dir(remote)

@@ -15,7 +15,7 @@ from .messages import Failure
 if TYPE_CHECKING:
     from .bridge import Bridge
 
-_READABLE = ("__name__", "__qualname__", "__doc__", "__bases__", "__mro__")
+_READABLE = {"__name__", "__qualname__", "__doc__", "__bases__", "__mro__"}
 _ARITHMETIC = (
     "add",
     "sub",
@@ -34,6 +34,9 @@ _CONVERSIONS = ("len", "bool", "str", "repr", "format", "int", "float", "index",
 _STEPS = ("iter", "next", "reversed", "neg", "pos", "abs", "invert", "enter", "copy")
 _ITEMS = ("getitem", "setitem", "delitem")
 _QUESTIONS = ("contains", "lt", "le", "gt", "ge")
+_OPTIONAL = {
+    f"__{name}__" for name in (*_ARITHMETIC, *_CONVERSIONS, *_STEPS, *_ITEMS, *_QUESTIONS, "exit")
+}
 
 
 class Remote:
@@ -45,10 +48,15 @@ class Remote:
         object.__setattr__(self, "_bridge", bridge)
         object.__setattr__(self, "_routes", set())
 
+    def __getattribute__(self, name: str) -> Any:
+        if name in _OPTIONAL:  # every proxy has them all, so `hasattr` must ask the real object
+            raise AttributeError(name)
+        return object.__getattribute__(self, name)
+
     def __getattr__(self, name: str) -> Any:
         if name in ("__code__", "__globals__") and self._bridge.learning:
             self._bridge.refuse(f"inspects the {name} of student code")
-        if name.startswith("__") and name.endswith("__") and name not in _READABLE:
+        if name.startswith("__") and name.endswith("__") and name not in _READABLE | _OPTIONAL:
             raise AttributeError(name)  # libraries probe for these, and would act on the answer
         return self._bridge.invoke("getattr", (self, name), [name])
 
@@ -134,14 +142,18 @@ def remote_class(name: str, is_callable: bool) -> type[Remote]:
 
 
 class Missing:
-    """A name that a test file imports and the submission lacks. Only its users fail."""
+    """A name that the submission lacks, or an object where data belongs. Only its users fail."""
 
     def __init__(self, bridge: Bridge, reason: str) -> None:
         self._bridge, self._reason = bridge, reason
+
+    def __repr__(self) -> str:
+        return f"<{self._reason}>"
 
     def _used(self, *args: Any, **keywords: Any) -> NoReturn:
         self._bridge.fail(Failure(self._reason))
 
     __call__ = __getattr__ = __getitem__ = __bool__ = __eq__ = __instancecheck__ = _used
-    __iter__ = __len__ = __float__ = _used
+    __iter__ = __len__ = __float__ = __contains__ = __lt__ = __le__ = __gt__ = __ge__ = _used
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __abs__ = _used
     __hash__ = object.__hash__

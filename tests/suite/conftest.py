@@ -1,0 +1,21 @@
+import contextlib
+import shutil
+
+import pytest
+
+from grader.course.assignment import Assignment
+from grader.course.marker import Marker
+from grader.sandbox.spawner import Spawner
+from tests.suite.courses import EXAMPLE
+
+
+@pytest.fixture(scope="package")
+def marker_for():
+    with contextlib.closing(Spawner()) as spawner:
+        yield lambda folder: Marker(Assignment(folder), spawner)
+
+
+@pytest.fixture(scope="package")
+def example(tmp_path_factory):
+    """A copy, because grading leaves a secret seed in the assignment's folder."""
+    return shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("example") / "assignment")

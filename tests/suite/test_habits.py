@@ -1,0 +1,186 @@
+"""What suites commonly do works through proxies."""
+
+from tests.suite.courses import course, graded, lost
+
+REFERENCE = """
+    import collections, dataclasses, sys
+    import numpy as np
+    RATE = 0.5
+    SIZES = [2, 3]
+    Fit = collections.namedtuple("Fit", "w loss")
+
+    class Problem(ValueError):
+        def __init__(self, code):
+            super().__init__(code)
+            self.code = code
+        def __str__(self):
+            return f"problem {self.code}"
+    class Worse(Problem): pass
+
+    @dataclasses.dataclass
+    class Vector:
+        x: float
+        def __add__(self, other): return Vector(self.x + other.x)
+        def __len__(self): return 1
+
+    class Layer:
+        def __init__(self, params): self.params, self.w = params, np.ones(3)
+        def total(self): return self.w.sum()
+        def head(self): return self.w[:2]
+        def step(self): self.params["b"] -= 1
+    class Dense(Layer): pass
+    class Big:
+        def __init__(self): self.data = np.empty(2**21)
+        def size(self): return self.data.size
+
+    def same(value): return value
+    def copied(value): return value.copy()
+    def fit(*, w): return Fit(w, np.float32(1))
+    def fail(): raise Worse(7)
+    def invert(a): return np.linalg.inv(a)
+    def leave(): sys.exit(3)
+    def push(items, frame):
+        items.append([1])
+        frame["z"] = 2
+    def greet(): print("hello", input())
+    def draw(rng=None): return (rng or np.random).normal()
+    def pick():
+        import random
+        return random.random()
+    def count(n): yield from range(n)
+    def first_line(path): return open(path).readline()
+    def rate(): return RATE
+"""
+TESTS = """
+    import copy, fractions, collections
+    import pandas as pd
+    import hw
+    from hw import *
+    from shapes.flat import area
+
+    class Habits(unittest.TestCase):
+        def setUp(self):
+            from hw import Dense
+            self.params = {"b": np.zeros(2)}
+            self.layer = Dense(self.params)
+
+        def test_types(self):
+            for value in [np.float64(2), np.int32(1), np.bool_(True), (1, [2]), {1: {2}}, 2**80, 1j,
+                          range(3), fractions.Fraction(1, 3), collections.Counter("aab"), float]:
+                back = same([value])[0] if type(value) is type else copied([value])[0]
+                self.assertEqual((type(back), back), (type(value), value))
+            self.assertEqual(self.layer.total().shape, ())
+            self.assertEqual(fit(w=2).loss.dtype, np.float32)
+
+        def test_tables(self):
+            frame = pd.DataFrame(
+                {"n": [1, 2], "s": ["a", None], "c": pd.Categorical(["x", "y"]),
+                 "i": pd.array([1, None], "Int64")},
+                pd.date_range("2020", periods=2, name="day"))
+            for table in frame, frame.reset_index(), frame.set_index(["n", "c"]):
+                pd.testing.assert_frame_equal(copied(table), table)
+            pd.testing.assert_series_equal(copied(frame.s), frame.s)
+
+        def test_identity(self):
+            x = np.zeros(2)
+            self.assertIs(same(x), x)
+            self.assertIsNot(copied(x), x)
+            self.assertIs(same(self.layer), self.layer)
+
+        def test_in_place(self):
+            items, frame = [0], pd.DataFrame({"y": [1]})
+            push(items, frame)
+            self.assertEqual((items, list(frame)), ([0, [1]], ["y", "z"]))
+
+        def test_shared_state(self):
+            self.layer.w[0] += 1
+            self.layer.head()[1] += 1
+            self.assertEqual(self.layer.total(), 5)
+            self.layer.step()
+            self.assertEqual(self.params["b"].tolist(), [-1, -1])
+            twin = copy.deepcopy(self.layer)
+            self.layer.w = np.zeros(1)
+            self.assertEqual((self.layer.total(), twin.total()), (0, 5))
+
+        def test_classes(self):
+            self.assertIsInstance(self.layer, Layer)
+            self.assertNotIsInstance(self.layer, Vector)
+            self.assertTrue(issubclass(Dense, Layer))
+            self.assertEqual(Vector(1) + Vector(2), Vector(3))
+            self.assertEqual((len(Vector(1)), vars(Vector(1))), (1, {"x": 1}))
+            self.assertFalse(hasattr(hw, "nothing") or callable(self.layer))
+            self.assertEqual([hasattr(x, "__len__") for x in (Vector(1), self.layer)], [1, 0])
+
+        def test_objects_are_freed(self):
+            for _ in range(40):
+                self.assertEqual(Big().size(), 2**21)
+
+        def test_exceptions(self):
+            for kind in Worse, Problem, ValueError:
+                with self.assertRaisesRegex(kind, "problem 7") as caught:
+                    fail()
+            self.assertEqual(caught.exception.code, 7)
+            self.assertRaises(np.linalg.LinAlgError, invert, np.zeros((2, 2)))
+            self.assertRaises(SystemExit, leave)
+
+        @mock.patch("sys.stdout", new_callable=io.StringIO)
+        def test_streams(self, out):
+            with mock.patch("sys.stdin", io.StringIO("a\\nb\\n")):
+                greet(), greet()
+            self.assertEqual(out.getvalue(), "hello a\\nhello b\\n")
+
+        def test_seeds(self):
+            np.random.seed(3)
+            drawn = [draw(), np.random.normal(), draw()]
+            self.assertEqual(drawn, list(np.random.RandomState(3).normal(size=3)))
+            random.seed(4)
+            self.assertEqual(pick(), random.Random(4).random())
+            for make in np.random.default_rng, np.random.RandomState:
+                rng = make(5)
+                drawn = [draw(rng), rng.normal(), draw(rng=rng)]
+                self.assertEqual(drawn, list(make(5).normal(size=3)))
+
+        def test_constants(self):
+            self.assertEqual((RATE, hw.SIZES, list(count(2))), (0.5, [2, 3], [0, 1]))
+            with mock.patch("hw.RATE", 2):
+                self.assertEqual(rate(), 2)
+            self.assertEqual(rate(), 0.5)
+
+        def test_files(self):
+            self.assertEqual(first_line("tests/data.txt"), open("data.txt").read())
+            self.assertEqual(open("extra.txt").read(), "more")
+            wanted = ["hw.py", "shapes/flat.py", "other.py"]
+            self.assertEqual(check_submitted_files(wanted, "/autograder/submission"), ["other.py"])
+
+        def test_package(self):
+            import shapes.flat
+            self.assertEqual((area(2), shapes.flat.area(3)), (4, 9))
+
+        def test_state_1(self):
+            hw.SIZES.append(4)
+
+        @visibility("hidden")
+        def test_state_2(self):
+            self.assertEqual(hw.SIZES, [2, 3, 4])
+"""
+PACKAGE = {
+    "shapes/__init__.py": "",
+    "shapes/flat.py": "from .tools import square\ndef area(side): return square(side)",
+    "shapes/tools.py": "def square(x): return x * x",
+}
+
+
+def test_habits(tmp_path, marker_for):
+    others = {f"reference/{name}": text for name, text in PACKAGE.items()}
+    others |= {"tests/data.txt": "line", "extra.txt": "more"}
+    settings = 'limits.call_seconds = 10\ndata.extra = "extra.txt"'
+    marker = marker_for(course(tmp_path / "a", REFERENCE, TESTS, others, settings))
+    result = graded(marker, tmp_path / "right", {"hw.py": REFERENCE, **PACKAGE})
+    assert (len(result.rows), lost(result)) == (15, set()), [row.output for row in result.rows]
+
+    wrong = REFERENCE.replace(
+        "def __len__", "def __eq__(self, other): return True\n        def __len__"
+    )
+    wrong += "\n    del count\n"
+    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong})
+    assert lost(result) == {"classes", "constants", "files", "package"}
