@@ -12,8 +12,8 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any
 
-import numpy as np
 from msgspec import Struct, msgpack
+from numpy.random import mtrand
 
 from . import exact
 from .wire import MAX_DEPTH, MAX_ELEMENTS, Unsendable
@@ -47,7 +47,7 @@ class Mirror(ABC):
         self._numbers: dict[int, int] = {}
         self._unused = itertools.count(side, 2)
         self._outgoing: list[tuple[int, bytes]] = []
-        self._generators: list[Any] = [np.random.mtrand._rand, random._inst]
+        self._generators: list[Any] = [mtrand._rand, random._inst]
         self._states: list[object] = [None, None]
 
     @abstractmethod

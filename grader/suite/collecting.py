@@ -38,8 +38,6 @@ def discover(suite: str) -> tuple[Cases, list[Test], list[str]]:
     loader = _Loader()
     sources = (path.read_bytes() for path in Path(suite).glob("*.py"))
     relative = any(re.search(rb"^\s*from \.", source, re.MULTILINE) for source in sources)
-    if relative:
-        Path(suite, "__init__.py").touch()
     loader.discover(suite, top_level_dir="." if relative else None)
     tests, errors = [], list(map(str, loader.errors))
     for key, case in loader.cases.items():

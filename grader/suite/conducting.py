@@ -36,7 +36,11 @@ class Conductor:
         self.problems: list[Fault] = []  # at the submission's top level
         self._dropped: set[str] = set()
         # The worker imports a module for each graded function, and a suite has none of those.
-        loaded = {f"<{name}>": (name.removesuffix(".__init__"), 0) for name in host.order.modules}
+        loaded = {
+            f"<{name}>": (name.removesuffix(".__init__"), 0)
+            for name, file in host.order.modules.items()
+            if f"/{file}".rpartition("/")[0].endswith("/".join(["", *name.split(".")[:-1]]))
+        }  # a file that has left its package cannot be imported
         host.order = replace(host.order, functions=loaded)
 
     def run(self) -> None:
@@ -46,8 +50,8 @@ class Conductor:
         """
         tests = self.order.plan.tests
         for level in range(len(_BY_SECRECY)):
-            with closing(self.host):
-                while due := self._due([test for test in tests if self._secrecy(test) <= level]):
+            while due := self._due([test for test in tests if self._secrecy(test) <= level]):
+                with closing(self.host):
                     self._attempt(due)
                 self.problems = self.problems or self.host.problems
 

@@ -84,6 +84,7 @@ def working_folder(suite: Path, settings: Settings) -> Iterator[str]:
     with tempfile.TemporaryDirectory(prefix="numgrade-", ignore_cleanup_errors=True) as made:
         folder = Path(made).resolve()
         shutil.copytree(suite, folder / inside, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        (folder / inside / "__init__.py").touch()  # or an installed `tests` would come first
         for name in settings.data.values():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(assignment / name, folder / name)

@@ -164,3 +164,20 @@ def test_hidden_inputs_never_reach_visible_output(grade):
 def test_the_suite_and_the_reference_cannot_be_read(file, grade, folder):
     result = grade(f"def double(x): return open({str(folder / file)!r}).read()")
     assert "PermissionError" in by_name(result)["close"].output
+
+
+def test_a_test_that_the_submission_keeps_looping_is_ended(tmp_path, marker_for):
+    tests = """
+        import hw
+        class T(unittest.TestCase):
+            def test_loop(self):
+                while hw.double(0): pass
+            def test_next(self): self.assertEqual(hw.credit(), 2)
+    """
+    folder = course(tmp_path / "a", REFERENCE, tests)
+    marker = marker_for(folder)
+    assert marker.assignment.bank.units[0].rows
+    marker.assignment.settings.limits.call_seconds = 0.1
+    result = graded(marker, tmp_path / "s", {"hw.py": REFERENCE + "def double(x): return 1"})
+    assert lost(result) == {"loop"}
+    assert "ran out of time" in result.rows[0].output

@@ -182,5 +182,30 @@ def test_habits(tmp_path, marker_for):
         "def __len__", "def __eq__(self, other): return True\n        def __len__"
     )
     wrong += "\n    del count\n"
-    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong})
-    assert lost(result) == {"classes", "constants", "files", "package"}
+    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong, "flat.py": "area = abs"})
+    assert lost(result) == {"classes", "constants", "package"}
+
+
+LAYOUT = """
+    sys.path.insert(0, "/autograder/submission")
+    from .helpers import EXPECTED
+    try:
+        from hw import answer
+        IMPORTED = True
+    except ImportError:
+        IMPORTED = False
+
+    class Layout(unittest.TestCase):
+        def test_imported(self): self.assertTrue(IMPORTED)
+        def test_inner_import(self): from hw import answer
+        def test_answer(self): self.assertEqual(answer(), EXPECTED)
+        def test_present(self): self.assertTrue(os.path.isfile("/autograder/submission/hw.py"))
+"""
+
+
+def test_relative_and_guarded_imports(tmp_path, marker_for):
+    helpers = {"tests/helpers.py": "EXPECTED = 42"}
+    marker = marker_for(course(tmp_path / "a", "def answer(): return 42", LAYOUT, helpers))
+    assert lost(graded(marker, tmp_path / "right", {"hw.py": "answer = lambda: 42"})) == set()
+    result = graded(marker, tmp_path / "wrong", {"hw.py": "other = 1"})
+    assert lost(result) == {"imported", "inner_import", "answer"}
