@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 from msgspec import Struct, msgpack
@@ -52,6 +53,7 @@ class Spawner:
         self._connection, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._secrets: list[str] | None = None
         self._process = None
+        self._turn = threading.Lock()
         if by_fork:
             self._pid = os.fork()
             if not self._pid:
@@ -78,8 +80,9 @@ class Spawner:
             self._connection.send(msgpack.encode(Configure(paths)))
 
     def start(self, end: socket.socket) -> Started:
-        socket.send_fds(self._connection, [msgpack.encode(Start())], [end.fileno()])
-        started = msgpack.decode(self._connection.recv(MAX_REQUEST), type=Started)
+        with self._turn:  # or one thread could get the host that another asked for
+            socket.send_fds(self._connection, [msgpack.encode(Start())], [end.fileno()])
+            started = msgpack.decode(self._connection.recv(MAX_REQUEST), type=Started)
         if started.problem:
             raise unconfinable(started.problem)
         return started
