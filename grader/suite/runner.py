@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
 import random
@@ -20,6 +21,8 @@ from .collecting import Cases, cases_in, discover
 from .messages import Abandoned, Failure, Finished, Found, Order, Verdict, to_runner
 from .modules import Importer
 from .recording import Recorder, failure_from
+
+MAX_DATA_BYTES = 4 << 30
 
 
 def main(reading: int, writing: int) -> NoReturn:
@@ -40,9 +43,7 @@ def _settle_in(order: Order) -> None:
     for standard in (0, 1, 2):
         os.dup2(null, standard)
     sys.stdin = open(os.devnull)  # noqa: SIM115
-    ceiling = resource.getrlimit(resource.RLIMIT_CPU)[1]
-    if ceiling == resource.RLIM_INFINITY:  # a loop must end even if the judge is killed
-        resource.setrlimit(resource.RLIMIT_CPU, (math.ceil(order.seconds) + 5,) * 2)
+    _limit_resources(order.seconds)
     os.chdir(order.folder)
     suite = os.path.join(order.folder, order.suite)
     sys.path[:0] = [suite, order.folder]
@@ -56,6 +57,16 @@ def _settle_in(order: Order) -> None:
     random.seed(0)
     np.random.seed(0)
     guards.answer_about_files(order)
+
+
+def _limit_resources(seconds: float) -> None:
+    """A small result, such as a range, can be expensive for the test that looks at it."""
+    limits = {resource.RLIMIT_CPU: math.ceil(seconds) + 5, resource.RLIMIT_DATA: MAX_DATA_BYTES}
+    for limit, value in limits.items():
+        with contextlib.suppress(ValueError, OSError):  # it is lower already
+            resource.setrlimit(limit, (value, value))
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as preference:
+        preference.write("1000")  # if memory runs out, the judge must be the one to survive
 
 
 def _run(bridge: Bridge) -> None:

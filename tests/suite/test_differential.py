@@ -50,10 +50,15 @@ def test_a_renamed_file_in_a_folder_is_the_one_submitted(example, marker_for, tm
     assert {row.outcome for row in result.rows} == {"passed"}
 
 
-def test_grading_from_another_thread(example, marker_for, tmp_path):
-    with ThreadPoolExecutor(1) as threads:
-        result = threads.submit(graded, marker_for(example), tmp_path, {"knn.py": SOLUTION})
-    assert result.result().score == 15
+def test_threads_share_a_marker(example, marker_for, tmp_path):
+    marker, names = marker_for(example), ["right", "half right", "one neighbour"]
+
+    def score(name):
+        files = {"knn.py": SOLUTION.replace(*CHANGES[name][:2])}
+        return graded(marker, tmp_path / name, files).score
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(score, names)) == [CHANGES[name][2] for name in names]
 
 
 def test_the_built_zip_grades(example, tmp_path):

@@ -25,6 +25,8 @@ REFUSED = {
     ),
     "importlib": ("runpy.run_path('hw.py')", "hw.py by its path"),
     "subprocess": ("subprocess.run([sys.executable, 'hw.py'])", "subprocess"),
+    "doctest": ("doctest.testmod(hw)", "inspects student code"),
+    "signature": ("inspect.signature(hw.apply)", "inspect.signature"),
     "type": ("self.assertIs(type(hw.Model()), hw.Model)", "passes in one process"),
     "wrong": ("self.assertEqual(hw.helper(), 2)", "the reference fails it"),
 }
@@ -32,7 +34,9 @@ REFUSED = {
 
 @pytest.fixture(scope="module")
 def complaints(tmp_path_factory):
-    tests = "import hw, runpy\nclass T(unittest.TestCase):\n def test_fine(self): hw.apply()\n"
+    tests = (
+        "import doctest, hw, runpy\nclass T(unittest.TestCase):\n def test_fine(self): hw.apply()\n"
+    )
     tests += "".join(f" def test_{name}(self):\n  {code}\n" for name, (code, _) in REFUSED.items())
     with pytest.MonkeyPatch.context() as patch, pytest.raises(AuthorError) as caught:
         patch.setattr("grader.suite.survey.MAX_REPORTED", 99)
