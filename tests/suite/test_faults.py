@@ -103,7 +103,7 @@ CASES = {
     "nan": ("def credit(): return float('nan')", {"partial"}, 10),
     "above the weight": ("def credit(): return 50", set(), 12),
     "missing names": ("del Box, double", {"box", *DOUBLE}, 9),
-    "syntax error": ("def risky(:\n  pass\ndel Box", {"box"}, 11),
+    "syntax error": ("def risky(:\n  pass", {"swallowing"}, 11),
     "import fails": ("1 / 0\nimport os\nos._exit(1)", set(), 12),
     "swallowed crash": ("import ctypes\ndef risky(): ctypes.string_at(0)", {"swallowing"}, 11),
     "swallowed policy": ("def risky(): import nonesuch", {"swallowing"}, 11),
