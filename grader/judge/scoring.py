@@ -6,6 +6,8 @@ import math
 from collections import Counter
 from itertools import chain
 
+from msgspec.structs import replace
+
 from ..results import Row
 from ..settings import Settings
 from .bank import Bank, Check, Function
@@ -14,6 +16,8 @@ HIDDEN_SUFFIX = " (hidden cases)"
 
 
 def blank_rows(bank: Bank, settings: Settings) -> list[Row]:
+    if settings.suite:
+        return [replace(row) for row in bank.units[0].rows]
     checks: dict[str, list[Check]] = {name: [] for name in bank.functions}
     for check in bank.checks:
         checks[check.function].append(check)
