@@ -126,3 +126,19 @@ def test_a_failed_optimizer_gets_a_picture_with_its_text_escaped(marker, tmp_pat
     assert base64.b64decode(re.search('base64,(.*)"', test["output"])[1]).startswith(b"\x89PNG")
     assert len(test["output"]) < 100_000
     assert "&lt;script&gt;\\x1b[2J" in test["output"]
+
+
+def test_a_mistake_made_in_one_branch_is_named_as_such(grade):
+    code = """
+        _right = regularized_nll
+        def regularized_nll(theta, X, y, lam, penalty):
+            return _right(theta, X, y, lam, penalty) + lam * abs(theta[0]) * (penalty == "l1")
+    """
+    row = lead(grade(logistic=code), "regularized_nll")
+    assert "intercept" in row.mistake
+    assert row.output.startswith("This holds on some inputs")
+
+
+def test_a_rescaled_argument_is_named_without_a_catalogue_entry(grade):
+    code = "_s = lms_step\ndef lms_step(theta, x, y, lr): return _s(theta, x, y, lr / 2)"
+    assert "half" in lead(grade(linear=code), "lms_step").output

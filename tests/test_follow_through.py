@@ -123,3 +123,11 @@ def test_a_stub_given_endless_work_costs_only_its_caller(grade):
     )
     assert losers(result) == {"proximal_gradient", "newton"}
     assert "ran out of time" in lead(result, "newton").output
+
+
+def test_a_stub_takes_one_row_where_the_students_function_does(grade):
+    result = grade(
+        logistic="def nll_gradient(t, X, y): return np.atleast_2d(X).T @ np.atleast_1d(y - sigmoid(X @ t))",
+        linear="from logistic import nll_gradient\ndef logistic_step(t, x, y, lr): return t - lr * nll_gradient(t, x, y)",
+    )
+    assert losers(result) == {"nll_gradient"}

@@ -93,6 +93,7 @@ FORMS = {
             "%%time\n" + IN_ONE,
             "1 / 0",
             "def sigmoid(:",
+            "nll = nll(np.ones(1), np.ones((1, 1)), np.ones(1))",
             "from grader import check\ncheck()",
         ),
     },

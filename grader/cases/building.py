@@ -65,10 +65,11 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
     graded = unit.graded[name]
     checks: list[Check] = []
     public: list[tuple[Spec, Trial]] = []
+    example: Case = {}
     with contextlib.redirect_stdout(io.StringIO()):
         for spec in graded.specs:
             for hidden, cases in _halves(spec, recipe):
-                trial = spec.prepare(cases, unit.reference)
+                trial, example = spec.prepare(cases, unit.reference), {**cases[0], **example}
                 trial.parameters = graded.parameters
                 verdict = try_locally(trial, unit.reference)
                 first = not public and not hidden and bool(graded.parameters)
@@ -90,11 +91,15 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
                 public += [(spec, trial)] * (not hidden)
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
-        mistakes += _misread(graded, public, unit.reference)
+        mistakes += _misread(graded, example, public, unit.reference)
+    ranks = [getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters]
     template = fingerprint(unit.templates[graded.module])
     packed = Raw(msgpack.encode(mistakes))
     return msgpack.encode(
-        (Function(name, unit_name, graded.module, graded.parameters, template, packed), checks)
+        (
+            Function(name, unit_name, graded.module, graded.parameters, template, ranks, packed),
+            checks,
+        )
     )
 
 
@@ -148,14 +153,11 @@ def _sampled(
 
 
 def _misread(
-    graded: Graded, public: list[tuple[Spec, Trial]], reference: Reference
+    graded: Graded, example: Case, public: list[tuple[Spec, Trial]], reference: Reference
 ) -> Iterator[Mistake]:
     """The mistakes of using a number that was passed as if it were another."""
     values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
     if values and graded.parameters:
-        example = next(
-            iter(draw(values[0][0], "types", 1) if values[0][0].count else values[0][0].examples)
-        )
         for misreading in misreadings(graded.target, example):
             mistake = _sampled(
                 Alternative(graded.target, misreading.code, "", True), values, reference

@@ -37,6 +37,7 @@ class Function(Struct):
     module: str
     parameters: list[str]
     template: str  # the fingerprint of its file as handed out
+    ranks: list[int] = []  # how many axes each argument has
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
     @property

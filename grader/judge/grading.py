@@ -50,7 +50,7 @@ class Job(Struct):
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
     functions = {
-        name: ("" if function.is_script else function.module, len(function.parameters))
+        name: ("" if function.is_script else function.module, function.ranks)
         for name, function in bank.functions.items()
     }
     limits, imports = settings.limits, settings.imports

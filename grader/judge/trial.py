@@ -15,6 +15,7 @@ from .display import call_text, kind_of, shown, transcript_text
 from .shapes import canonical, numbers, own_numbers, positions, value_of
 
 SOMETIMES = -1e6  # the likeness of a mistake that is made on only some of the inputs
+_TELLING = 8  # distinct outputs
 
 
 class Breach(NamedTuple):
@@ -127,10 +128,10 @@ class Trial(Struct, tag=True, dict=True, kw_only=True):
             return None
         if len(known) == len(verdict.wrong):
             return 0.0
-        # Made in one branch only, it explains every failure but not every pass. Exact values that
-        # all differ are evidence enough; labels, exceptions and approximate matches are not.
+        # Made in one branch only, it explains every failure but not every pass. Many exact
+        # matches are evidence enough; exceptions and a script's approximate matches are not.
         distinct = {verdict.outputs[case].data for case in verdict.wrong}
-        return SOMETIMES if self.calls and len(distinct) > len(known) / 4 >= 4 else None
+        return SOMETIMES if self.calls and len(distinct) >= _TELLING else None
 
     def result_in(self, reply: Reply) -> Any:
         return value_of(reply)

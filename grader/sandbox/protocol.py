@@ -71,7 +71,7 @@ class Load(Message):
     files: dict[str, bytes]
     modules: dict[str, str]  # the homework's module names, and the file that serves as each
     absent: dict[str, str]  # the other module names, and why no file does
-    functions: dict[str, tuple[str, int]]  # each graded function's module and argument count
+    functions: dict[str, tuple[str, list[int]]]  # each one's module, and its arguments' axes
     available: list[str]
     forbidden: list[str]
     result_bytes: int

@@ -58,9 +58,12 @@ class Caller(Codec):
             raise as_exception(reply.fault)
         self._route = route
         try:
-            return self.decode(reply.data)
+            value = self.decode(reply.data)
         except Exception:
             raise as_exception(Fault("garbled")) from None
+        if self._learning and value is None:  # nothing is compared there, and `fit` may return self
+            self.routes.add(route)
+        return value
 
     def call_remote(self, remote: Remote, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return self.invoke(".call", [remote, list(args), kwargs], f"{remote._route}()")

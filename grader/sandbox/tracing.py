@@ -6,11 +6,14 @@ another name, a default argument, a dispatch table, a closure.
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from .faults import Stop
 from .protocol import Begin, Fault
@@ -29,15 +32,17 @@ class Tracer:
         self.functions: dict[str, Any] = {}
         self._traps: list[_Trap] = []
 
-    def install(self, functions: dict[str, tuple[Any, int]], modules: list[ModuleType]) -> None:
+    def install(
+        self, functions: dict[str, tuple[Any, list[int]]], modules: list[ModuleType]
+    ) -> None:
         traps: dict[int, _Trap] = {}
-        for name, (function, arity) in functions.items():
+        for name, (function, ranks) in functions.items():
             if isinstance(function, type) or not callable(function):
                 self.functions[name] = function
                 continue
             if id(function) not in traps:
                 traps[id(function)] = _Trap(self, _as_function(function, modules))
-            traps[id(function)].arities[name] = arity
+            traps[id(function)].ranks[name] = ranks
             self.functions[name] = traps[id(function)].function
         self._traps = list(traps.values())
 
@@ -53,7 +58,7 @@ class _Trap:
 
     def __init__(self, tracer: Tracer, function: FunctionType) -> None:
         self.tracer, self.function = tracer, function
-        self.arities: dict[str, int] = {}  # two graded names may be bound to one function
+        self.ranks: dict[str, list[int]] = {}  # two graded names may be bound to one function
         self.signature: inspect.Signature | None = None
         self.own = FunctionType(
             function.__code__,
@@ -75,7 +80,7 @@ class _Trap:
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         check = self.tracer.check
-        others = [] if check.function in self.arities else list(self.arities)
+        others = [] if check.function in self.ranks else list(self.ranks)
         if not self.sprung:
             self.sprung = True
             for name in others:
@@ -84,16 +89,18 @@ class _Trap:
             if name in check.halted:
                 raise Stop(Fault("halted", name))
             if name in check.stubbed:
-                try:
-                    return self.tracer.ask(name, self._positional(args, kwargs, name))
-                except Unanswered:
-                    return self.own(*args, **kwargs)
+                given = self._positional(args, kwargs, name)
+                with contextlib.suppress(Unanswered):
+                    return self.tracer.ask(name, given)
+                with contextlib.suppress(Unanswered, ValueError):
+                    return self.tracer.ask(name, list(map(_as_documented, given, self.ranks[name])))
+                return self.own(*args, **kwargs)
         self.function.__code__ = self.own.__code__
         return self.function(*args, **kwargs)
 
     def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str) -> list[Any]:
         """The reference's arguments, found through the student's own parameter names."""
-        arity = self.arities[name]
+        arity = len(self.ranks[name])
         if len(args) < arity:
             self.signature = self.signature or inspect.signature(self.own)
             bound = self.signature.bind(*args, **kwargs)
@@ -101,6 +108,11 @@ class _Trap:
             # A function that is missing has no names of its own to go by.
             args = (*bound.args, *bound.kwargs.values())
         return list(args[:arity])
+
+
+def _as_documented(argument: Any, rank: int) -> Any:
+    """The student's own function may take a list for an array, or one row for a matrix."""
+    return np.array(argument, ndmin=rank) if rank else argument
 
 
 @lru_cache

@@ -82,8 +82,8 @@ class Worker:
         self.reseed()
         self.loader.load()
         graded = {
-            name: (getattr(sys.modules.get(module), name, None), arity)
-            for name, (module, arity) in self.order.functions.items()
+            name: (getattr(sys.modules.get(module), name, None), ranks)
+            for name, (module, ranks) in self.order.functions.items()
             if module
         }
         self.tracer.install(graded, list(self.loader.modules.values()))
