@@ -25,6 +25,10 @@ def main() -> int:
     except (Refusal, OSError) as problem:
         print(f"grader: {problem}", file=sys.stderr)
         return 2
+    except ModuleNotFoundError as missing:
+        install = "python -m pip install -r requirements.txt"
+        print(f"grader: {missing.name} is not installed. Run: {install}", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
 

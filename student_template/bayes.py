@@ -2,7 +2,8 @@
 
 p has shape (N,), and p_i is the true probability that y = 1 given example i. loss has shape
 (2, 2), and loss[y, y_hat] is the cost of predicting y_hat when the truth is y. It need not be
-symmetric, and its diagonal need not be zero. Predicting k for example i has the expected loss
+symmetric, and its diagonal need not be zero, but a wrong label always costs more than the right
+one. Predicting k for example i has the expected loss
 
     R_i(k) = (1 - p_i) loss[0, k] + p_i loss[1, k]
 

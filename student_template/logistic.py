@@ -12,7 +12,7 @@ import numpy as np
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
-    """Return 1 / (1 + e^(-z)) entry by entry, for an array of any shape, in that same shape.
+    """Return 1 / (1 + e^(-z)) entry by entry, for a vector or a matrix, in that same shape.
 
     It must be right to 1e-9 (absolute or relative) even at logits of +-40 and +-800.
     """

@@ -12,8 +12,9 @@ All but proximal_gradient minimize regularized_nll with the "l2" penalty,
 so the intercept theta_0 is never penalized. F_B is F with nll averaged over the examples in B
 alone; its penalty is the same as in F.
 
-Randomness may come from rng, from np.random, from the random module or from a generator of your
-own, but it must not be re-seeded with a constant on each call.
+rng is a numpy.random.Generator, with methods such as permutation, integers and choice. Randomness
+may come from it, from np.random, from the random module or from a generator of your own, but it
+must not be re-seeded with a constant on each call.
 """
 
 from __future__ import annotations

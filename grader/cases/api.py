@@ -71,7 +71,7 @@ def holds(function: Any, cases: Cases | None = None, **options: Any) -> Callable
 
 
 def matches(function: Any, cases: Cases | None = None, **options: Any) -> Callable[[Any], Spec]:
-    """Decorates a function of `student` and a case, which must return what it does for the reference."""
+    """Decorates a function of `student` and a case, whose result must be the reference's."""
     return _scripted(Match, function, cases, {"count": 20, **options})
 
 

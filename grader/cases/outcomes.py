@@ -59,8 +59,8 @@ class _Scripted:
 
     def __getattr__(self, name: str) -> Any:
         raise AuthorError(
-            f"Schedules cannot be listed for a reference that draws with `{name}`. Use permutation, "
-            "shuffle, choice, or integers (randint)."
+            f"Schedules cannot be listed for a reference that draws with `{name}`. Use "
+            "permutation, shuffle, choice, or integers (randint)."
         )
 
 

@@ -7,6 +7,7 @@ import math
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def _grouped(sources: list[list[tuple[Any, float]]]) -> tuple[Answers, np.ndarra
             firsts.append(index)
     chances = np.zeros((len(sources), len(firsts)))
     origins = [origin for origin, source in enumerate(sources) for _ in source]
-    np.add.at(chances, (origins, group), [chance for source in sources for _, chance in source])
+    for origin, answer, (_, chance) in zip(origins, group, chain(*sources)):
+        chances[origin, answer] += chance
     return Answers(values, table[firsts], allowance, chances[0], []), chances
 
 

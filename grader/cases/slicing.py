@@ -44,7 +44,8 @@ def for_students(file: str, name: str) -> str:
             origin = (node.module or "") if isinstance(node, ast.ImportFrom) else node.names[0].name
             package = origin.partition(".")[0]
             staff_only = package == "grader" and node.names[0].name not in _IN_HANDOUT
-            if staff_only or package == "reference" or getattr(node, "level", 0):
+            relative = isinstance(node, ast.ImportFrom) and node.level > 0
+            if staff_only or package == "reference" or relative:
                 raise AuthorError(
                     f"{name} in {Path(file).name} uses `{ast.unparse(node)}`, but it runs in the "
                     "handout, where that does not exist. Call `student.NAME`, or have the "

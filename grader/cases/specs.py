@@ -266,8 +266,8 @@ class Differentiate(Spec):
             error = float(np.abs(pair[0] - pair[1]).max()) if pair else np.inf
             if not pair or not error <= 1e-3 * max(size_of(pair[1]), 1):
                 raise AuthorError(
-                    f'"{self.title}": the reference\'s {self.function} is not the derivative of its '
-                    f"{trial.of}, or this case is too near a kink.\n"
+                    f'"{self.title}": the reference\'s {self.function} is not the derivative of '
+                    f"its {trial.of}, or this case is too near a kink.\n"
                     + call_text(self.function, list(case.values()))
                 )
             # Whatever passes the values checks of both functions passes this one.

@@ -21,7 +21,7 @@ Case = dict[str, Any]
 MAX_CONDITION = 20  # of a data matrix, so at most 400 for its normal equations
 MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are clipped
 
-# Hypothesis favours small seeds, so each search salts them. Hidden cases then never repeat public ones.
+# Hypothesis favours small seeds. Each search salts them, or hidden cases would repeat public ones.
 salt = ContextVar("salt", default=0)
 # It also mixes literals from imported modules into draws of anything but small integers.
 _seeds = st.tuples(st.integers(0, 99), st.integers(0, 99)).map(

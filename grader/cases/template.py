@@ -11,7 +11,7 @@ _SCRIPT_ENDING = 'if __name__ == "__main__":\n    main()'
 
 def template(source: str, graded: Collection[str], is_script: bool = False) -> str:
     tree, lines = ast.parse(source), source.splitlines()
-    header, imports, definitions = [], [], []
+    header, imports, definitions = list[str](), list[str](), list[str]()
     for node in tree.body:
         text = "\n".join(lines[_first_line(node) : node.end_lineno])
         if node is tree.body[0] and ast.get_docstring(tree):
@@ -23,8 +23,8 @@ def template(source: str, graded: Collection[str], is_script: bool = False) -> s
         elif lines[node.lineno - 1].rstrip().endswith(GIVEN):
             definitions.append(text)
         elif isinstance(node, (ast.FunctionDef, ast.ClassDef)):
-            if node.name in graded or (is_script and node.name == "main"):
-                definitions.append(_stub(node, lines))
+            is_wanted = node.name in graded or (is_script and node.name == "main")
+            definitions += [_stub(node, lines)] if is_wanted else []
     top = "\n\n".join(filter(None, [*header, "\n".join(imports)]))
     return "\n\n\n".join(filter(None, [top, *definitions, _SCRIPT_ENDING * is_script])) + "\n"
 

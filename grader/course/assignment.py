@@ -107,7 +107,8 @@ class Assignment:
             if not (self.checks / f"{name}.py").is_file():
                 present = [path.stem for path in sorted(self.checks.glob("[!_]*.py"))]
                 raise AuthorError(
-                    f"{FILE_NAME}: `units` names the unknown unit `{name}`. {choices(name, present)}"
+                    f"{FILE_NAME}: `units` names the unknown unit `{name}`. "
+                    + choices(name, present)
                 )
         chosen = self.settings.units
         if self.is_frozen:
@@ -136,7 +137,8 @@ class Assignment:
                 self.folder / name
             ).resolve().is_relative_to(self.folder):
                 raise AuthorError(
-                    f"{FILE_NAME}: `data.{key}` must name a file inside {self.folder}; {name} is not one."
+                    f"{FILE_NAME}: `data.{key}` must name a file inside {self.folder}; "
+                    f"{name} is not one."
                 )
             files[Path(name).as_posix()] = (self.folder / name).read_bytes()
         return files
@@ -263,7 +265,8 @@ class Assignment:
                 not defined and name not in self.reference_files
             ):  # it may belong to a unit that is off
                 raise AuthorError(
-                    f"{FILE_NAME}: `weights.{name}` is not in the reference. {choices(name, list(bank.functions))}"
+                    f"{FILE_NAME}: `weights.{name}` is not in the reference. "
+                    + choices(name, list(bank.functions))
                 )
 
 

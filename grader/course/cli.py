@@ -30,9 +30,12 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument(
-        "--assignment", type=_path, metavar="DIR",
-        help="its folder, or a built autograder.zip (default: this folder if it has an assignment.toml, else the built-in homework)",
-    )  # fmt: skip
+        "--assignment",
+        type=_path,
+        metavar="DIR",
+        help="its folder, or a built autograder.zip (default: this folder if it has an "
+        "assignment.toml, else the built-in homework)",
+    )
     common.add_argument("--units", metavar="A,B", help="these units, or `all`")
     common.add_argument(
         "--trusted", action="store_true", help="run code unconfined, with your own rights"

@@ -108,4 +108,4 @@ class Illustrator:
 
 def _raised(verdict: Verdict, case: int) -> tuple[str, list[str]] | None:
     fault = verdict.outputs[case].fault
-    return fault and (fault.kind, fault.types[:1])
+    return (fault.kind, fault.types[:1]) if fault else None

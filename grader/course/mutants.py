@@ -70,7 +70,7 @@ def _slots(node: ast.AST, parent: ast.AST) -> Iterator[tuple[Any, Any, ast.AST |
     for field, value in ast.iter_fields(node):
         if field in ("annotation", "returns", "decorator_list") or isinstance(node, ast.Raise):
             continue
-        places = (
+        places: list[tuple[Any, Any]] = (
             [(value, index) for index in range(len(value))]
             if isinstance(value, list)
             else [(vars(node), field)]

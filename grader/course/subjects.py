@@ -19,7 +19,9 @@ import numpy as _np
 def _filled(value):
     if isinstance(value, tuple):
         return tuple(map(_filled, value))
-    return _np.full(_np.shape(value), {fill}) if _np.asarray(value).dtype.kind in "biuf" else type(value)()
+    if _np.asarray(value).dtype.kind in "biuf":
+        return _np.full(_np.shape(value), {fill})
+    return type(value)()
 """
 
 

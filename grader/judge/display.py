@@ -113,8 +113,8 @@ def _shown(value: Any, digits: int, depth: int) -> str:
             )
         if value.ndim > 4:  # NumPy's summary would still print 6 ** ndim entries
             return kind_of(value)
-        number = {"float_kind": lambda item: f"{item + 0.0:.{digits}g}"}
-        return np.array2string(value, 80, separator=", ", threshold=200, formatter=number)  # type: ignore[arg-type]
+        number: Any = {"float_kind": lambda item: f"{item + 0.0:.{digits}g}"}
+        return np.array2string(value, 80, separator=", ", threshold=200, formatter=number)
     if isinstance(value, float):
         return f"{value + 0.0:.{digits}g}"
     if isinstance(value, dict):
@@ -132,6 +132,6 @@ def _shown(value: Any, digits: int, depth: int) -> str:
         return "a slice"
     else:
         return repr(value[:MAX_SHOWN] if isinstance(value, (str, bytes)) else value)
-    brackets = {list: "[]", tuple: "()"}.get(type(value), "{}")
+    brackets = {"list": "[]", "tuple": "()"}.get(type(value).__name__, "{}")
     items = sorted(items) if isinstance(value, set) else items
     return brackets[0] + ", ".join(items + ["..."] * (len(value) > MAX_ITEMS)) + brackets[1]

@@ -40,10 +40,12 @@ class Feedback:
     def unwritten(self, function: str, fault: Fault) -> str:
         if fault.types:
             return f"Not written yet: {function} still raises NotImplementedError."
-        return printable(f"Not graded: {fault.message[:300]}.")
+        return printable(f"Not graded: {fault.message[:300]}" + "." * (fault.message[-1:] != "?"))
 
     def top_level(self, fault: Fault) -> str:
         """A notice about a statement that was left out when its file was imported."""
+        if fault.kind == "unwritten" and not fault.frames:  # a misspelt name
+            return printable(fault.message[:300])
         where = self._place(fault.frames[0]) if fault.frames else "Your code"
         said = self.sentence(fault).removeprefix("It ")
         if fault.kind == "syntax":
@@ -73,7 +75,7 @@ class Feedback:
             "garbled": "It wrote to the grader's own connection, so its result could not be read.",
             "opaque": f"{message}, where plain numbers, arrays or text are expected.",
             "halted": f"It calls {message}, which hangs or crashes.",
-            "deadline": "The time allowed for the whole submission ran out before this check ended.",
+            "deadline": "The time for the whole submission ran out before this check ended.",
         }[fault.kind]
 
     def _place(self, frame: Frame) -> str:
@@ -107,9 +109,7 @@ def excused(functions: list[str]) -> str:
 
 
 def blocked(functions: list[str]) -> str:
-    return (
-        f"Waiting for {listed(functions)}: fix {'that' if len(functions) == 1 else 'those'} first."
-    )
+    return f"Waiting for {listed(functions)}, which the check also runs. Fix that first."
 
 
 def _labelled(label: str, text: str) -> str:

@@ -193,7 +193,12 @@ class _Grading:
             _award(row, attempt, bool(attempt.before and not attempt.before.passed))
             return
         fault = verdict.last_fault
-        if lead and lead.kind == "values" and not (check.hidden and not lead.hidden):
+        if (
+            lead
+            and lead.leading
+            and lead.kind == "values"
+            and not (check.hidden and not lead.hidden)
+        ):
             _follow(row, lead, ran=True)
         elif attempt.blocked_by:
             row.outcome, row.output = "blocked", feedback.blocked(attempt.blocked_by)
@@ -202,8 +207,13 @@ class _Grading:
             row.leading = not lead
         else:
             self._explain(row, attempt, verdict)
-            row.leading = not lead
+            self._offer_lead(row, check.function)
         self.leads.setdefault(check.function, row)
+
+    def _offer_lead(self, row: Row, function: str) -> None:
+        """A function's first failure carries its message; a blocked row has none to carry."""
+        if function not in self.leads or self.leads[function].outcome == "blocked":
+            self.leads[function], row.leading = row, True
 
     def _explain(self, row: Row, attempt: Attempt, verdict: Verdict) -> None:
         check = attempt.check
@@ -224,10 +234,9 @@ class _Grading:
             self.result.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
 
     def _show(self, row: Row, evidence: Evidence, finding: Finding | None) -> None:
-        row.output, row.failing_arguments = (
-            self.words.failure(evidence, finding),
-            evidence.arguments,
-        )
+        row.output = self.words.failure(evidence, finding)
+        runs = not evidence.fault or evidence.fault.kind not in ("syntax", "unwritten", "policy")
+        row.failing_arguments = evidence.arguments if runs else None
 
     def _evidence(self, attempt: Attempt, verdict: Verdict) -> Evidence:
         trial, fault = verdict.trial, verdict.last_fault
@@ -294,7 +303,7 @@ class _Grading:
             evidence = verdict.trial.call_evidence(verdict, verdict.breach.case)
             row.outcome, row.mistake = "failed", finding.id
             self._show(row, evidence, finding)
-            row.leading = self.leads.setdefault(check.function, row) is row
+            self._offer_lead(row, check.function)
 
 
 def _award(row: Row, attempt: Attempt, excused: bool) -> None:

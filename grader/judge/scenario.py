@@ -36,7 +36,7 @@ class Script(Struct):
     def play(
         self, trial: Trial, session: Session, learning: bool = False
     ) -> tuple[Verdict, list[Any]]:
-        """The verdict's outputs are the graded function's last results; the list has the script's."""
+        """The verdict has the graded function's last results, and the list the script's own."""
         verdict, returned = Verdict(trial, []), []
         for case, arguments in enumerate(self.cases):
             if learning:
@@ -137,7 +137,7 @@ class Property(Trial, kw_only=True):
     """Passes when none of the script's assertions fails."""
 
     script: Script
-    results: list[bytes] = []  # the reference's, to tell how wrong a mistake is
+    results: list[bytes]  # the reference's, to tell how wrong a mistake is
 
     def judge(self, session: Session) -> Verdict:
         verdict, returned = self.script.play(self, session)

@@ -26,7 +26,7 @@ def blank_rows(bank: Bank, settings: Settings) -> list[Row]:
     weights = _fractions([settings.weights.get(name, 1) for name in plan])
     shares = [_shares(groups, settings) for groups in plan.values()]
     smallest = settings.points * min(weight * min(own) for weight, own in zip(weights, shares))
-    grain = min(2.0 ** round(math.log2(smallest)), 0.25)
+    grain = min(2.0 ** math.ceil(math.log2(smallest)), 0.25)
     totals = _apportion(settings.points, weights, [1] * len(plan), grain)
     for groups, total, own in zip(plan.values(), totals, shares):
         for group, points in zip(groups, _apportion(total, own, list(map(len, groups)), grain)):

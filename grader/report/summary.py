@@ -20,7 +20,7 @@ _WHEN = {
 }
 
 
-def summary(result: Result, withheld: float = 0.0) -> list[str]:
+def summary(result: Result, withheld: float = 0.0, with_start: bool = True) -> list[str]:
     """`withheld` is the points of rows that this result does not have, as in a self-check."""
     visible = [row for row in result.rows if row.visibility == "visible"]
     earned, possible = (sum(getattr(row, key) for row in visible) for key in ("score", "max_score"))
@@ -30,19 +30,23 @@ def summary(result: Result, withheld: float = 0.0) -> list[str]:
             line += f" Another {points(later)} points rest on hidden checks, {when}."
     if withheld:
         line += f" Another {points(withheld)} points rest on hidden checks, run on Gradescope."
-    lines = [_start_here(visible), line, *result.notices]
+    lines = [start_here(visible) * with_start, line, *result.notices]
     if any(row.outcome == "error" for row in visible):
         lines.insert(0, "The grader itself failed on some checks. Please tell the course staff.")
     return [printable(line) for line in lines if line]
 
 
-def _start_here(visible: list[Row]) -> str:
-    leads = [row for row in visible if row.leading]
-    failed = [row for row in leads if row.outcome == "failed"]
-    failed.sort(key=lambda row: row.kind != "values")
-    if failed:
-        others = [row.function or row.name for row in failed[1:]]
-        reason = failed[0].output.partition("\n")[0]
-        also = f" Also failing: {listed(others)}." * bool(others)
-        return f"Start here: {failed[0].function or failed[0].name}. {reason}{also}"
-    return f"Start here: {leads[0].function}. {leads[0].output}" if leads else ""
+def leads(rows: list[Row]) -> list[Row]:
+    """The failures that carry a message, wrong values first."""
+    failed = [row for row in rows if row.leading and row.outcome == "failed"]
+    return sorted(failed, key=lambda row: (row.hidden, row.kind != "values"))
+
+
+def start_here(visible: list[Row], with_reason: bool = True) -> str:
+    if failed := leads(visible):
+        first, *others = (row.function or row.name for row in failed)
+        reason = " " + failed[0].output.partition("\n")[0]
+        also = f" Also failing: {listed(others)}."
+        return f"Start here: {first}.{reason * with_reason}{also * bool(others)}"
+    unwritten = next((row for row in visible if row.leading), None)
+    return f"Start here: {unwritten.function}. {unwritten.output}" if unwritten else ""

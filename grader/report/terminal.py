@@ -1,9 +1,10 @@
-"""A result for the terminal: each function at a glance, then one message for each failure."""
+"""A result for the terminal: one message for each failure, and each function at a glance."""
 
 from __future__ import annotations
 
 import io
 import os
+import shutil
 import sys
 import textwrap
 from itertools import groupby
@@ -11,9 +12,10 @@ from typing import TextIO
 
 from ..results import Result, Row
 from ..text import listed, points, printable
-from .summary import summary
+from .summary import leads, start_here, summary
 
-WIDTH = 96
+MAX_WIDTH = 96
+MAX_DETAILS = 4  # in a self-check
 _MARKS = {  # in order of urgency: with Unicode, without, and the colour
     "error": ("!", "!", "35"),
     "failed": ("✗", "x", "31"),
@@ -29,6 +31,7 @@ class Terminal:
         self.stream = stream or sys.stdout
         if isinstance(self.stream, io.TextIOWrapper):
             self.stream.reconfigure(errors="backslashreplace")
+        self._width = max(60, min(MAX_WIDTH, shutil.get_terminal_size((MAX_WIDTH, 0)).columns))
         self._unicode = (self.stream.encoding or "utf-8").lower().startswith("utf")
         # The old Windows console prints escape codes as they are; Windows Terminal sets WT_SESSION.
         capable = os.environ.get("TERM") != "dumb" and (
@@ -43,11 +46,22 @@ class Terminal:
         shown: set[str] | None = None,
         total: bool = True,
     ) -> None:
-        """`shown` limits it to what a student sees; staff see every row, and their notes."""
+        """`shown` limits it to what a student sees; staff see every row, and their notes.
+
+        A self-check has no `total`, and shows only its first few messages.
+        """
         rows = [row for row in result.rows if shown is None or row.visibility in shown]
-        blocks = [self._styled(printable(result.title), "1"), self._overview(rows)]
-        blocks += [self._detail(row) for row in rows if row.leading and row.outcome == "failed"]
-        blocks += [_wrapped(line) for line in [*_asides(rows), *summary(result, withheld)]]
+        failures = leads(rows)
+        opening = start_here(
+            [row for row in rows if row.visibility == "visible"], with_reason=False
+        )
+        blocks = [self._styled(printable(result.title), "1"), self._wrapped(printable(opening))]
+        blocks += map(self._detail, failures if total else failures[:MAX_DETAILS])
+        if not total and len(failures) > MAX_DETAILS:
+            blocks.append("For the message about any other function, check it by name.")
+        # The overview comes last, where a long list of failures cannot scroll it away.
+        blocks.append(self._overview(rows))
+        blocks += map(self._wrapped, [*_asides(rows), *summary(result, withheld, with_start=False)])
         if shown is None:
             blocks += [f"For staff: {printable(note)}" for note in result.staff_notes]
         if total and len(rows) == len(result.rows):
@@ -66,7 +80,7 @@ class Terminal:
             for name, part in groupby(own, lambda row: row.function or row.name):
                 outcome = min((row.outcome for row in part), key=list(_MARKS).index)
                 present.add(outcome)
-                if used + len(name) + 2 > WIDTH and used > margin:
+                if used + len(name) + 2 > self._width and used > margin:
                     lines.append(" " * margin)
                     used = margin
                 lines[-1] += f"{self._mark(outcome)} {printable(name)}  "
@@ -80,9 +94,13 @@ class Terminal:
 
     def _detail(self, row: Row) -> str:
         opening, _, rest = row.output.partition("\n")
-        title = f"{printable(row.name):<{WIDTH - 16}} {_fraction([row]):>13}"
-        body = textwrap.indent(f"{_wrapped(opening, WIDTH - 2)}\n{rest}".rstrip(), "  ")
+        title = f"{printable(row.name):<{self._width - 16}} {_fraction([row]):>13}"
+        body = textwrap.indent(f"{self._wrapped(opening, 2)}\n{rest}".rstrip(), "  ")
         return f"{self._mark(row.outcome)} {self._styled(title, '1')}\n{body}"
+
+    def _wrapped(self, text: str, margin: int = 0) -> str:
+        width = self._width - margin
+        return textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False)
 
     def _mark(self, outcome: str) -> str:
         fancy, plain, colour = _MARKS[outcome]
@@ -112,7 +130,3 @@ def _asides(rows: list[Row]) -> list[str]:
 
 def _fraction(rows: list[Row]) -> str:
     return f"{points(sum(r.score for r in rows))} / {points(sum(r.max_score for r in rows))}"
-
-
-def _wrapped(text: str, width: int = WIDTH) -> str:
-    return textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False)

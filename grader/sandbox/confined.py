@@ -36,6 +36,11 @@ class SocketLink(Link):
         self._poll = select.poll()
         end.setblocking(False)
 
+    def reset_clocks(self) -> None:
+        self._seconds = self._longest = self._slept = self._slept_in_all = self._next_look = 0.0
+        self._step_started: float | None = None
+        self._check_started: float | None = None
+
     def send(self, message: Message) -> None:
         self._outbox = memoryview(bytes(self._outbox) + protocol.frame(message))
         self._flush()
@@ -79,11 +84,6 @@ class SocketLink(Link):
         self.socket.close()
         if self.partner:
             self.partner.close()
-
-    def reset_clocks(self) -> None:
-        self._seconds = self._longest = self._slept = self._slept_in_all = self._next_look = 0.0
-        self._step_started: float | None = None
-        self._check_started: float | None = None
 
     def _flush(self) -> None:
         try:

@@ -97,9 +97,20 @@ class Loader:
             self._run_file(path, vars(module))
         for function, (home, _) in self.order.functions.items():
             if self._homes.get(home, home) == (path or name) and function not in vars(module):
-                absent = f"{self._file(path)} does not define {function}" if path else ""
-                missing = Fault("unwritten", absent or self.order.absent[home])
-                setattr(module, function, _raising(self._unbound.get(function, missing)))
+                missing = self._unbound.get(function) or self._missing(function, module)
+                setattr(module, function, _raising(missing))
+
+    def _missing(self, function: str, module: ModuleType) -> Fault:
+        if not module.__file__:
+            return Fault("unwritten", self.order.absent[module.__name__])
+        import difflib
+
+        fault = Fault("unwritten", f"{self._file(module.__file__)} does not define {function}")
+        others = {name.lower(): name for name in vars(module) if name not in self.order.functions}
+        for near in difflib.get_close_matches(function.lower(), others, 1, 0.85):
+            fault.message += f". Is {others[near]} a misspelling of it?"
+            self._note(fault, [])
+        return fault
 
     def _run_file(self, path: str, namespace: dict[str, Any]) -> None:
         file = self._file(path)

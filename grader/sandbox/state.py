@@ -1,7 +1,7 @@
 """Noticing that a check left something behind.
 
 A new process costs more than most checks do, so a worker goes on to the next check if this finds
-nothing changed. What it might miss cannot cost points: the judge repeats a failure in a new process.
+nothing changed. What it misses cannot cost points: the judge repeats a failure in a new process.
 """
 
 from __future__ import annotations

@@ -83,7 +83,7 @@ def _watch(options: argparse.Namespace) -> int:
         code = {name: data for name, data in handout.read().files.items() if is_code(name)}
         if code != checked:
             checked = code
-            print(f"\n{' ' + time.strftime('%H:%M:%S') + ' ':=^96}\n")
+            print(f"\n{' ' + time.strftime('%H:%M:%S') + ' ':=^60}\n")
             _check(options)
             print("\nWatching for changes. Ctrl-C stops.", flush=True)
         time.sleep(WATCH_SECONDS)

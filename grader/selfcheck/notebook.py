@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import io
 import sys
+from collections.abc import Iterator
 
 import msgspec
 
 from ..report.terminal import Terminal
 from ..results import Result
-from .handout import load
+from ..upload.matching import LIVE_NOTEBOOK, Upload
+from .handout import Handout, load
 
 
 class Report:
@@ -29,12 +31,27 @@ class Report:
         return text.getvalue()
 
 
-def check(name: str | None = None) -> Report:
+def check(name: object = None) -> Report:
     """Checks everything, or one file or function: as in the cells run so far, or in your files."""
     handout = load()
-    only = handout.named(name)
-    result = handout.grade(handout.read(_cells_run()), only)
+    only = handout.named(None if name is None else str(getattr(name, "__name__", name)))
+    upload = handout.read(_cells_run())
+    result = handout.grade(upload, only)
+    result.notices += _about_the_cells(handout, upload)
     return Report(result, 0 if only else handout.withheld)
+
+
+def _about_the_cells(handout: Handout, upload: Upload) -> Iterator[str]:
+    if LIVE_NOTEBOOK in upload.modules.values():
+        yield (
+            "This graded the cells run so far. For them to count, save the notebook in the "
+            "handout's folder before `python -m grader pack`."
+        )
+    cells = upload.files.get(LIVE_NOTEBOOK, b"").decode()
+    for name, function in handout.bank.functions.items():
+        file = upload.modules.get(function.module, LIVE_NOTEBOOK)
+        if file != LIVE_NOTEBOOK and f"\ndef {name}(" in cells:
+            yield f"The {name} in {file} was graded, not the one in this notebook. Copy it there."
 
 
 def _cells_run() -> bytes | None:

@@ -6,7 +6,7 @@ import re
 from pathlib import PurePosixPath
 
 from ..files import write_atomically, zipped
-from ..text import printable
+from ..text import listed, printable
 from ..upload.matching import Upload
 from ..upload.sources import is_code
 from .handout import FOLDER, load
@@ -32,6 +32,8 @@ def pack() -> int:
             f"Wrote {FOLDER / ARCHIVE}. Upload it to Gradescope. It holds:\n  " + "\n  ".join(names)
         )
     )
+    if stubs := [name for name in names if b"raise NotImplementedError" in upload.files[name]]:
+        print(printable(f"There are still unwritten functions in {listed(stubs, 20)}."))
     return int(bool(upload.absent))
 
 

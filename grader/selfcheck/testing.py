@@ -31,4 +31,5 @@ def result(request: pytest.FixtureRequest) -> Result:
 def test_homework(check: str, result: Result) -> None:
     row = next(row for row in result.rows if row.name == check)
     if row.outcome != "passed":
-        pytest.fail("\n\n".join([row.output, *result.notices]), pytrace=False)
+        about = [notice for notice in result.notices if row.unit in notice]
+        pytest.fail("\n\n".join([row.output, *about]), pytrace=False)

@@ -12,6 +12,7 @@ from .reading import Files, Unreadable
 from .sources import fingerprint, is_code, is_notebook, source_of
 
 MAX_ZIP_NESTING = 3
+LIVE_NOTEBOOK = "notebook.ipynb"
 _DEFINITION = re.compile(r"^(?:(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=)", re.MULTILINE)
 _DECORATIONS = re.compile(r"(\.py|\.ipynb|\.txt| ?\(\d+\)|[ _-]\d+|[ _-]+copy)$")
 
@@ -47,7 +48,7 @@ def read_upload(
         files.read(path)
         if notebook:
             others = {name: data for name, data in files.contents.items() if not is_notebook(name)}
-            files.contents = {**others, "notebook.ipynb": notebook}
+            files.contents = {**others, LIVE_NOTEBOOK: notebook}
         for depth in range(MAX_ZIP_NESTING + 1):
             matcher = _Matcher(files, wanted, reserved)
             archives = [name for name in files.contents if name.lower().endswith(".zip")]

@@ -26,7 +26,7 @@ def mean_squared_error_gd(y, tx, initial_w, max_iters, gamma):
 
 
 def mean_squared_error_sgd(y, tx, initial_w, max_iters, gamma):
-    """Take max_iters steps, each on one example drawn uniformly. The loss is that of all of them."""
+    """Take max_iters steps, each on one example drawn uniformly. The loss is over all of them."""
     w = initial_w
     for _ in range(max_iters):
         i = np.random.randint(len(y))
