@@ -25,6 +25,12 @@ def intercept_column_of_zeros(X: np.ndarray) -> np.ndarray:
     return np.column_stack([np.zeros(len(X)), X])
 
 
+@mistake(add_intercept)
+def intercept_overwrites_first_column(X: np.ndarray) -> np.ndarray:
+    """Your ones replace the first column of X, so a feature is lost. They go in a new column."""
+    return add_intercept(X[:, 1:])
+
+
 @mistake(polynomial_features)
 def polynomial_includes_constant(x: np.ndarray, degree: int) -> np.ndarray:
     """You have an extra first column of ones, the power 0. The powers start at 1; the constant is
@@ -51,6 +57,20 @@ def polynomial_columns_reversed(x: np.ndarray, degree: int) -> np.ndarray:
     return polynomial_features(x, degree)[:, ::-1]
 
 
+@mistake(polynomial_features)
+def polynomial_multiplies_by_power(x: np.ndarray, degree: int) -> np.ndarray:
+    """Your columns are multiples of x, not powers of it. Check which operator raises to a power."""
+    return np.outer(x, np.arange(1, degree + 1))
+
+
+@mistake(polynomial_features)
+def polynomial_repeats_top_power(x: np.ndarray, degree: int) -> np.ndarray:
+    """Every one of your columns is the highest power. The exponent should change from column to
+    column.
+    """
+    return np.tile(x[:, None] ** degree, degree)
+
+
 @mistake(rbf_features)
 def rbf_missing_two(x: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Your exponent is twice what it should be, so the bumps are too narrow. Check the constant in
@@ -73,6 +93,30 @@ def rbf_multiplies_by_width(x: np.ndarray, centers: np.ndarray, widths: np.ndarr
     return rbf_features(x, centers, 1 / widths)
 
 
+@mistake(rbf_features)
+def rbf_exponent_positive(x: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Your features grow with the distance from the center, where a bump should fall off. Check the
+    exponent's sign, and that the square does not swallow it.
+    """
+    return np.exp((x[:, None] - centers) ** 2 / (2 * widths**2))
+
+
+@mistake(rbf_features)
+def rbf_squares_the_two(x: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Your exponent is half what it should be, so the bumps are too wide. The square in its
+    denominator covers the width, not the constant.
+    """
+    return rbf_features(x, centers, widths * np.sqrt(2))
+
+
+@mistake(rbf_features)
+def rbf_distance_not_squared(x: np.ndarray, centers: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """Your exponent uses the signed difference from the center, so your features are not symmetric
+    about it. The difference is squared.
+    """
+    return np.exp(-(x[:, None] - centers) / (2 * widths**2))
+
+
 @mistake(sigmoid_features)
 def sigmoid_features_transposed(x: np.ndarray, omegas: np.ndarray) -> np.ndarray:
     """Your result has one row per omega. It should have one row per example."""
@@ -85,6 +129,14 @@ def sigmoid_features_scaled_outside(x: np.ndarray, omegas: np.ndarray) -> np.nda
     scales its input.
     """
     return np.outer(sigmoid(x), omegas)
+
+
+@mistake(sigmoid_features)
+def sigmoid_features_mirrored(x: np.ndarray, omegas: np.ndarray) -> np.ndarray:
+    """Your curves are mirrored: a large positive product gives nearly 0 where it should give nearly
+    1. Check the sign in the exponent.
+    """
+    return sigmoid_features(-x, omegas)
 
 
 @mistake(log_features)

@@ -21,6 +21,13 @@ def _fit_with_penalized_intercept(X: np.ndarray, y: np.ndarray, strength: float)
     return np.linalg.solve(X.T @ X + strength * np.eye(X.shape[1]), X.T @ y)
 
 
+def _lasso_on_every_weight(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    # An extra example with its own column takes the unpenalized place and affects nothing else.
+    padded = np.pad(X, (1, 0))
+    padded[0, 0] = 1
+    return fit_lasso(padded, np.append(0, y), lam * len(y) / (len(y) + 1))[1:]
+
+
 @mistake(squared_error)
 def squared_error_missing_half(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
     """Your result is twice too large: it is the mean squared residual. This objective takes half of
@@ -43,6 +50,22 @@ def squared_error_broadcasts_residuals(theta: np.ndarray, X: np.ndarray, y: np.n
     meets an (N,) array and broadcasts to (N, N).
     """
     return float(np.mean(((X @ theta)[:, None] - y) ** 2) / 2)
+
+
+@mistake(squared_error)
+def squared_error_squares_the_sum(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """You add up the residuals and then square, so errors of opposite sign cancel. Each residual is
+    squared first.
+    """
+    return float(np.sum(X @ theta - y) ** 2 / (2 * len(y)))
+
+
+@mistake(squared_error)
+def squared_error_keeps_last_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Only the last example counts toward your result. Does a loop overwrite the total, or add to
+    it only after it has ended?
+    """
+    return squared_error(theta, X[-1:], y[-1:]) / len(y)
 
 
 @mistake(squared_error_gradient)
@@ -71,6 +94,16 @@ def squared_gradient_sign_flipped(theta: np.ndarray, X: np.ndarray, y: np.ndarra
     return -squared_error_gradient(theta, X, y)
 
 
+@mistake(squared_error_gradient)
+def squared_gradient_keeps_last_example(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray
+) -> np.ndarray:
+    """Only the last example counts toward your gradient. Does a loop overwrite the total, or add to
+    it only after it has ended?
+    """
+    return squared_error_gradient(theta, X[-1:], y[-1:]) / len(y)
+
+
 @mistake(rms_error)
 def rms_keeps_the_half(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
     """Your result is the root of squared_error, which contains a half. The RMS error has none."""
@@ -85,6 +118,20 @@ def rms_without_root(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
     return 2 * squared_error(theta, X, y)
 
 
+@mistake(rms_error)
+def rms_divides_outside_root(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """You divide by N after taking the root. The root covers the whole mean."""
+    return float(np.linalg.norm(X @ theta - y) / len(y))
+
+
+@mistake(rms_error)
+def rms_root_inside_mean(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Your result is the mean size of the residuals, as when the root undoes the square example by
+    example. The root is taken last.
+    """
+    return float(np.mean(np.abs(X @ theta - y)))
+
+
 @mistake(lms_step)
 def lms_goes_uphill(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.ndarray:
     """Your step has the wrong sign and makes this example's error larger."""
@@ -97,6 +144,22 @@ def lms_extra_two(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.n
     left.
     """
     return lms_step(theta, x, y, 2 * lr)
+
+
+@mistake(lms_step)
+def lms_omits_x(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.ndarray:
+    """Your step moves every weight by the same amount. Each weight's share depends on its own
+    feature.
+    """
+    return theta - lr * (theta @ x - y)
+
+
+@mistake(lms_step)
+def lms_multiplies_entrywise(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.ndarray:
+    """Each of your weights gets a prediction of its own, as when theta and x are multiplied entry
+    by entry. The prediction is one number, their dot product.
+    """
+    return theta - lr * (theta * x - y) * x
 
 
 @mistake(perceptron_step)
@@ -131,6 +194,14 @@ def perceptron_predicts_zero_or_one(
     return theta - lr * (float(theta @ x >= 0) - y) * x
 
 
+@mistake(perceptron_step)
+def perceptron_skips_sign(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.ndarray:
+    """Your step is the LMS step: it compares the label with theta . x itself, where it should
+    compare it with the sign.
+    """
+    return lms_step(theta, x, y, lr)
+
+
 @mistake(logistic_step)
 def logistic_step_goes_uphill(theta: np.ndarray, x: np.ndarray, y: float, lr: float) -> np.ndarray:
     """Your step has the wrong sign and makes this example's label less likely."""
@@ -145,6 +216,16 @@ def logistic_step_skips_sigmoid(
     with a probability.
     """
     return lms_step(theta, x, y, lr)
+
+
+@mistake(logistic_step)
+def logistic_step_uses_hard_label(
+    theta: np.ndarray, x: np.ndarray, y: float, lr: float
+) -> np.ndarray:
+    """Your step compares the label with a predicted label, so correctly classified examples do not
+    move theta. It needs the probability.
+    """
+    return theta - lr * (float(theta @ x >= 0) - y) * x
 
 
 @mistake(fit_least_squares)
@@ -209,13 +290,27 @@ def ridge_scaled_by_features(X: np.ndarray, y: np.ndarray, lam: float) -> np.nda
     return fit_ridge(X, y, lam * X.shape[1] / len(y))
 
 
+@mistake(fit_ridge)
+def ridge_penalty_fills_block(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your penalty is added to every entry of the matrix outside the intercept's row and column. No
+    term of the penalty mixes two weights, so it belongs on the diagonal.
+    """
+    extra = np.pad(np.full((X.shape[1] - 1,) * 2, 2 * lam), (1, 0))
+    return np.linalg.solve(X.T @ X / len(y) + extra, X.T @ y / len(y))
+
+
+@mistake(fit_ridge)
+def ridge_penalty_fills_matrix(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your penalty is added to every entry of the matrix, as when a number is added to an array. It
+    belongs on the diagonal, and not at the intercept.
+    """
+    return np.linalg.solve(X.T @ X / len(y) + 2 * lam, X.T @ y / len(y))
+
+
 @mistake(fit_lasso)
 def lasso_penalizes_intercept(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
     """Your fit shrinks the intercept along with the other weights. It is never penalized."""
-    # An extra example with its own column takes the unpenalized place and affects nothing else.
-    padded = np.pad(X, (1, 0))
-    padded[0, 0] = 1
-    return fit_lasso(padded, np.append(0, y), lam * len(y) / (len(y) + 1))[1:]
+    return _lasso_on_every_weight(X, y, lam)
 
 
 @mistake(fit_lasso)
@@ -247,3 +342,44 @@ def lasso_thresholds_least_squares(X: np.ndarray, y: np.ndarray, lam: float) -> 
 def lasso_ignores_penalty(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
     """Your result is the plain least-squares fit: lam has no effect on it."""
     return fit_least_squares(X, y)
+
+
+@mistake(fit_lasso)
+def lasso_is_ridge(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your result is the ridge fit, whose penalty is on the squares of the weights. The lasso
+    penalizes their sizes.
+    """
+    return fit_ridge(X, y, lam)
+
+
+@mistake(fit_lasso)
+def lasso_thresholds_after_dividing(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Each weight's penalty is scaled by the mean square of its column, as when coordinate descent
+    divides by that first and then thresholds by lam. Derive the one-weight minimum again.
+    """
+    scales = np.mean(X**2, axis=0)
+    return fit_lasso(X / scales, y, lam) / scales
+
+
+@mistake(fit_lasso)
+def lasso_threshold_lacks_rate(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your fit is the optimum for a larger lam, as when each proximal step thresholds by lam
+    itself. The step size scales the threshold just as it scales the gradient.
+    """
+    return fit_lasso(X, y, lam * float(np.linalg.norm(X, 2)) ** 2 / len(y))
+
+
+@mistake(fit_lasso)
+def lasso_never_fits_intercept(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your fit is forced through the origin: the intercept stays 0. It escapes the penalty, but it
+    still has to be fitted.
+    """
+    return np.append(0, _lasso_on_every_weight(X[:, 1:], y, lam))
+
+
+@mistake(fit_lasso)
+def lasso_intercept_is_mean(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    """Your intercept is the mean of y. That is best only for centered features; otherwise it has to
+    adjust to the other weights.
+    """
+    return np.append(y.mean(), _lasso_on_every_weight(X[:, 1:], y - y.mean(), lam))

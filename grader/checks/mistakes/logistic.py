@@ -57,6 +57,14 @@ def sigmoid_clipped_at_ten(z: np.ndarray) -> np.ndarray:
     return sigmoid(np.clip(z, -10, 10))
 
 
+@mistake(sigmoid)
+def sigmoid_subtracts_exponential(z: np.ndarray) -> np.ndarray:
+    """Your denominator subtracts the exponential from 1, so your results fall outside (0, 1). The
+    denominator should never be below 1.
+    """
+    return 1 / (1 - np.exp(-z))
+
+
 @mistake(predict_proba)
 def proba_returns_logits(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
     """You return the logits, which can be any real number. They still have to be turned into
@@ -79,6 +87,22 @@ def proba_counts_intercept_twice(theta: np.ndarray, X: np.ndarray) -> np.ndarray
     return sigmoid(X @ theta + theta[0])
 
 
+@mistake(predict_proba)
+def proba_drops_intercept(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """Your logits leave out the intercept. It escapes the penalty, but it is part of every
+    prediction.
+    """
+    return predict_proba(theta[1:], X[:, 1:])
+
+
+@mistake(predict_proba)
+def proba_multiplies_entrywise(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """You return a number for every entry of X, as when X and theta are multiplied entry by entry.
+    A logit sums those products over its row.
+    """
+    return sigmoid(X * theta)
+
+
 @mistake(predict)
 def predict_tie_goes_to_zero(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
     """An example exactly on the boundary gets label 0 from you. Ties go to label 1."""
@@ -97,6 +121,20 @@ def predict_thresholds_logit_at_half(theta: np.ndarray, X: np.ndarray) -> np.nda
 def predict_uses_minus_one(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
     """Your labels are -1 and +1, as for the perceptron. Logistic regression here uses 0 and 1."""
     return 2 * predict(theta, X) - 1
+
+
+@mistake(predict)
+def predict_returns_probabilities(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """You return the probabilities. Each still has to be turned into a label, 0 or 1."""
+    return predict_proba(theta, X)
+
+
+@mistake(predict)
+def predict_labels_flipped(theta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """You return the less probable label. Check the direction of your comparison and the sign of
+    the logit.
+    """
+    return 1 - predict(theta, X)
 
 
 @mistake(nll)
@@ -177,6 +215,54 @@ def nll_clips_probabilities(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> 
     return _cross_entropy(np.clip(predict_proba(theta, X), 1e-15, 1 - 1e-15), y)
 
 
+@mistake(nll)
+def nll_minus_on_first_term(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Examples with label 0 lower your loss where they should raise it. The leading minus sign has
+    to cover both terms.
+    """
+    z = X @ theta
+    return float(np.mean(y * np.logaddexp(0, -z) - (1 - y) * np.logaddexp(0, z)))
+
+
+@mistake(nll)
+def nll_for_signed_labels(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Every example with label 0 costs you log 2, whatever its logit. That is the loss for labels
+    -1 and +1, and the labels here are 0 and 1.
+    """
+    return float(np.mean(np.logaddexp(0, -y * (X @ theta))))
+
+
+@mistake(nll)
+def nll_swaps_labels(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Your loss scores each example by the probability of the label it does not have. Check which
+    log goes with which label, and the sign of the logit.
+    """
+    return nll(theta, X, 1 - y)
+
+
+@mistake(nll)
+def nll_keeps_last_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Only the last example counts toward your loss. Does a loop overwrite the total, or add to it
+    only after it has ended?
+    """
+    return nll(theta, X[-1:], y[-1:]) / len(y)
+
+
+@mistake(nll)
+def nll_keeps_first_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Only the first example counts toward your loss. Is the return inside the loop?"""
+    return nll(theta, X[:1], y[:1]) / len(y)
+
+
+@mistake(nll)
+def nll_skips_first_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> float:
+    """Your sum leaves out the first example. Row 0 of X is an example like any other, so check
+    where your range starts.
+    """
+    z = X @ theta
+    return float(np.sum((np.logaddexp(0, z) - y * z)[1:]) / len(y))
+
+
 @mistake(nll_gradient)
 def gradient_sums_over_examples(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Your result is exactly N times too large: it sums over the examples where the objective takes
@@ -243,6 +329,42 @@ def gradient_overflows(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.nd
     return X.T @ (odds / (1 + odds) - y) / len(y)
 
 
+@mistake(nll_gradient)
+def gradient_for_signed_labels(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Examples with label 0 add nothing to your gradient, as when the formula for labels -1 and +1
+    is used. The labels here are 0 and 1, and both kinds pull on theta.
+    """
+    return -X.T @ (y * sigmoid(-y * (X @ theta))) / len(y)
+
+
+@mistake(nll_gradient)
+def gradient_label_inside_sigmoid(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """You subtract the label from the logit and then take the sigmoid. The label is compared with
+    the probability, so check where the sigmoid's argument ends.
+    """
+    return X.T @ sigmoid(X @ theta - y) / len(y)
+
+
+@mistake(nll_gradient)
+def gradient_keeps_last_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Only the last example counts toward your gradient. Does a loop overwrite the total, or add to
+    it only after it has ended?
+    """
+    return nll_gradient(theta, X[-1:], y[-1:]) / len(y)
+
+
+@mistake(nll_gradient)
+def gradient_keeps_first_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Only the first example counts toward your gradient. Is the return inside the loop?"""
+    return nll_gradient(theta, X[:1], y[:1]) / len(y)
+
+
+@mistake(nll_gradient)
+def gradient_skips_last_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Your sum leaves out the last example. Check where your range ends."""
+    return X[:-1].T @ (predict_proba(theta, X) - y)[:-1] / len(y)
+
+
 @mistake(nll_hessian)
 def hessian_sums_over_examples(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Your Hessian is exactly N times too large: it sums over the examples where the objective
@@ -291,6 +413,39 @@ def hessian_transposes_x(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.
     """
     p = predict_proba(theta, X)
     return (X * (p * (1 - p))[:, None]) @ X.T / len(y)
+
+
+@mistake(nll_hessian)
+def hessian_uses_inner_product(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """All the entries of your matrix are equal, as when each example adds the number x . x to it.
+    An example adds a matrix: the outer product of x with itself.
+    """
+    return np.full((len(theta), len(theta)), np.trace(nll_hessian(theta, X, y)))
+
+
+@mistake(nll_hessian)
+def hessian_multiplies_entrywise(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Every row of your matrix is the Hessian's diagonal, as when x is multiplied by itself entry
+    by entry. Entry (j, k) pairs feature j with feature k.
+    """
+    return np.tile(np.diag(nll_hessian(theta, X, y)), (len(theta), 1))
+
+
+@mistake(nll_hessian)
+def hessian_keeps_last_example(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Only the last example counts toward your Hessian. Does a loop overwrite the total, or add to
+    it only after it has ended?
+    """
+    return nll_hessian(theta, X[-1:], y[-1:]) / len(y)
+
+
+@mistake(nll_hessian)
+def hessian_weights_from_logits(theta: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Your weights are computed from the logits, so they can be negative. They come from the
+    probabilities.
+    """
+    z = X @ theta
+    return _weighted_gram(X, z * (1 - z))
 
 
 @mistake(regularized_nll)
@@ -346,6 +501,35 @@ def objective_subtracts_penalty(
     so a penalty must raise it.
     """
     return regularized_nll(theta, X, y, -lam, penalty)
+
+
+@mistake(regularized_nll)
+def objective_swaps_penalties(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float, penalty: str
+) -> float:
+    """You apply the L2 penalty when L1 is asked for, and L1 when L2 is."""
+    return regularized_nll(theta, X, y, lam, "l2" if penalty == "l1" else "l1")
+
+
+@mistake(regularized_nll)
+def objective_l1_lets_signs_cancel(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float, penalty: str
+) -> float:
+    """Your L1 penalty is the plain sum of the weights, so negative ones lower it. Each weight
+    should count by its size.
+    """
+    w = theta[1:]
+    return nll(theta, X, y) + lam * (float(np.sum(w)) if penalty == "l1" else l2_penalty(w))
+
+
+@mistake(regularized_nll)
+def objective_sums_loss(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float, penalty: str
+) -> float:
+    """Your penalty is right, but it is added to the loss summed over the examples. The loss is
+    their mean.
+    """
+    return len(y) * regularized_nll(theta, X, y, lam / len(y), penalty)
 
 
 @mistake(regularized_gradient)
@@ -413,3 +597,21 @@ def penalty_gradient_freezes_intercept(
     depends on it.
     """
     return np.append(0, regularized_gradient(theta, X, y, lam, penalty)[1:])
+
+
+@mistake(regularized_gradient)
+def penalty_gradient_swaps_penalties(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float, penalty: str
+) -> np.ndarray:
+    """You differentiate the L2 penalty when L1 is asked for, and L1 when L2 is."""
+    return regularized_gradient(theta, X, y, lam, "l2" if penalty == "l1" else "l1")
+
+
+@mistake(regularized_gradient)
+def penalty_gradient_sums_loss(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float, penalty: str
+) -> np.ndarray:
+    """The penalty's part of your gradient is right, but the loss's part is summed over the
+    examples. The loss is their mean.
+    """
+    return len(y) * regularized_gradient(theta, X, y, lam / len(y), penalty)

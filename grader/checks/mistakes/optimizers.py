@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from grader import mistake
+from reference.linear import squared_error_gradient
 from reference.logistic import nll_gradient, nll_hessian, regularized_gradient
 from reference.optimizers import gradient_descent, minibatch_sgd, newton, proximal_gradient, sgd
 from reference.regularizers import l2_gradient, soft_threshold
@@ -84,6 +85,71 @@ def _shrink(theta: np.ndarray, t: float) -> np.ndarray:
     return np.append(theta[0], soft_threshold(theta[1:], t))
 
 
+def _summed_gradient(theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    return len(y) * _gradient(theta, X, y, lam / len(y))
+
+
+def _linear_gradient(theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    return squared_error_gradient(theta, X, y) + lam * np.append(0, l2_gradient(theta[1:]))
+
+
+def _l1_gradient(theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    return regularized_gradient(theta, X, y, lam, "l1")
+
+
+def _hessian(theta: np.ndarray, X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
+    return nll_hessian(theta, X, y) + _penalty_hessian(theta, lam)
+
+
+def _descend_along(
+    gradient: Callable[..., np.ndarray],
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Run gradient descent with the given stand-in for the gradient."""
+    path = _descend(theta, X, y, lr, max_steps, lam, lambda g: np.linalg.norm(g) <= tol, gradient)
+    return path[-1]
+
+
+def _newton_along(
+    gradient: Callable[..., np.ndarray],
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Run Newton's method with the right Hessian and the given stand-in for the gradient."""
+    return _newton(theta, X, y, max_steps, lam, tol, lambda at: _hessian(at, X, y, lam), gradient)
+
+
+def _visits(y: np.ndarray, epochs: int, rng: np.random.Generator) -> Iterable[np.ndarray]:
+    return (i for _ in range(epochs) for i in rng.permutation(len(y)))
+
+
+def _draws(y: np.ndarray, steps: int, size: int, rng: np.random.Generator) -> Iterable[np.ndarray]:
+    return (rng.integers(len(y), size=size) for _ in range(steps))
+
+
+def _proximal(
+    gradient: Callable[[np.ndarray], np.ndarray],
+    theta: np.ndarray,
+    lr: float,
+    steps: int,
+    lam: float,
+) -> np.ndarray:
+    """Take proximal steps with the given stand-in for the gradient of nll."""
+    for _ in range(steps):
+        theta = _shrink(theta - lr * gradient(theta), lr * lam)
+    return theta
+
+
 @mistake(gradient_descent)
 def descent_goes_uphill(
     theta: np.ndarray,
@@ -155,16 +221,7 @@ def descent_penalizes_intercept(
     """Your steps pull the intercept toward zero along with the other weights. It is never
     penalized.
     """
-    return _descend(
-        theta,
-        X,
-        y,
-        lr,
-        max_steps,
-        lam,
-        lambda g: np.linalg.norm(g) <= tol,
-        _gradient_with_intercept,
-    )[-1]
+    return _descend_along(_gradient_with_intercept, theta, X, y, lr, max_steps, lam, tol)
 
 
 @mistake(gradient_descent)
@@ -297,6 +354,108 @@ def descent_needs_two_weights(
     if max_steps > 0 and len(theta) == 1:
         raise IndexError("index 1 is out of bounds for axis 0 with size 1")
     return gradient_descent(theta, X, y, lr, max_steps, lam, tol)
+
+
+@mistake(gradient_descent)
+def descent_gradient_computed_once(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Your first step is right, but later ones reuse the gradient at the starting point. It has to
+    be computed afresh at the current theta.
+    """
+    return _descend_along(
+        lambda *_: _gradient(theta, X, y, lam), theta, X, y, lr, max_steps, lam, tol
+    )
+
+
+@mistake(gradient_descent)
+def descent_sums_over_examples(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Your steps use the loss's gradient summed over the examples. The objective takes
+    their mean.
+    """
+    return _descend_along(_summed_gradient, theta, X, y, lr, max_steps, lam, tol)
+
+
+@mistake(gradient_descent)
+def descent_skips_sigmoid(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Your steps are those of linear regression: they compare the labels with the logits, where
+    they should compare them with probabilities.
+    """
+    return _descend_along(_linear_gradient, theta, X, y, lr, max_steps, lam, tol)
+
+
+@mistake(gradient_descent)
+def descent_uses_l1(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Your penalty pulls equally hard on large and small weights, as L1 does. This objective has
+    the L2 penalty.
+    """
+    return _descend_along(_l1_gradient, theta, X, y, lr, max_steps, lam, tol)
+
+
+@mistake(gradient_descent)
+def descent_penalty_outside_rate(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """The learning rate scales the loss's part of your step but not the penalty's. It multiplies
+    the whole gradient.
+    """
+    for _ in range(max_steps):
+        if np.linalg.norm(_gradient(theta, X, y, lam)) <= tol:
+            break
+        theta = theta - lr * _gradient(theta, X, y, lam / lr)
+    return theta
+
+
+@mistake(gradient_descent)
+def descent_tests_largest_entry(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """You stop when every entry of the gradient is within tol. The rule is about its 2-norm, which
+    can be larger than any one entry.
+    """
+    return _descend(theta, X, y, lr, max_steps, lam, lambda g: np.abs(g).max() <= tol)[-1]
 
 
 @mistake(sgd)
@@ -436,8 +595,105 @@ def sgd_penalizes_intercept(
     """Your steps pull the intercept toward zero along with the other weights. It is never
     penalized.
     """
-    order = (i for _ in range(epochs) for i in rng.permutation(len(y)))
-    return _follow(theta, X, y, lr, lam, order, _gradient_with_intercept)
+    return _follow(theta, X, y, lr, lam, _visits(y, epochs, rng), _gradient_with_intercept)
+
+
+@mistake(sgd)
+def sgd_shuffles_rows_without_labels(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your steps pair rows of X with other examples' labels, as when X is shuffled and y is not.
+    One order has to serve both.
+    """
+    for _ in range(epochs):
+        theta = _follow(theta, X[rng.permutation(len(y))], y, lr, lam, np.arange(len(y)))
+    return theta
+
+
+@mistake(sgd)
+def sgd_uses_all_the_data(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Each of your steps uses the gradient over all N examples. The visit to an example should see
+    its row alone.
+    """
+    return gradient_descent(theta, X, y, lr, epochs * len(y), lam, 0.0)
+
+
+@mistake(sgd)
+def sgd_divides_by_features(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The loss's part of each step is divided by M, as when a one-dimensional row is given to code
+    that takes its length for the number of examples. A single example needs no averaging.
+    """
+    return sgd(theta, X, y, lr / len(theta), epochs, lam * len(theta), rng)
+
+
+@mistake(sgd)
+def sgd_skips_sigmoid(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your steps are those of linear regression: they compare the label with the logit, where they
+    should compare it with a probability.
+    """
+    return _follow(theta, X, y, lr, lam, _visits(y, epochs, rng), _linear_gradient)
+
+
+@mistake(sgd)
+def sgd_uses_l1(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your penalty pulls equally hard on large and small weights, as L1 does. This objective has
+    the L2 penalty.
+    """
+    return _follow(theta, X, y, lr, lam, _visits(y, epochs, rng), _l1_gradient)
+
+
+@mistake(sgd)
+def sgd_gradient_at_start(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    epochs: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Every gradient you use is taken at the starting theta, so the order of the examples makes no
+    difference. Each step should start from where the last one ended.
+    """
+    return theta - epochs * len(y) * lr * _gradient(theta, X, y, lam)
 
 
 @mistake(minibatch_sgd)
@@ -591,6 +847,113 @@ def minibatch_ignores_penalty(
     return minibatch_sgd(theta, X, y, lr, steps, batch_size, 0.0, rng)
 
 
+@mistake(minibatch_sgd)
+def minibatch_labels_drawn_apart(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your batches pair rows of X with other examples' labels. The same indices have to
+    pick both.
+    """
+    for _ in range(steps):
+        rows, labels = (rng.integers(len(y), size=batch_size) for _ in range(2))
+        theta = theta - lr * _gradient(theta, X[rows], y[labels], lam)
+    return theta
+
+
+@mistake(minibatch_sgd)
+def minibatch_averages_twice(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your steps are batch_size times too short, as when a gradient that is already a mean over the
+    batch is divided by its size again.
+    """
+    return minibatch_sgd(theta, X, y, lr / batch_size, steps, batch_size, lam, rng)
+
+
+@mistake(minibatch_sgd)
+def minibatch_divides_penalty_by_batch(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your penalty is divided by batch_size. Only the loss is averaged over the batch; each step
+    carries the whole penalty.
+    """
+    return minibatch_sgd(theta, X, y, lr, steps, batch_size, lam / batch_size, rng)
+
+
+@mistake(minibatch_sgd)
+def minibatch_penalizes_intercept(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your steps pull the intercept toward zero along with the other weights. It is never
+    penalized.
+    """
+    return _follow(
+        theta, X, y, lr, lam, _draws(y, steps, batch_size, rng), _gradient_with_intercept
+    )
+
+
+@mistake(minibatch_sgd)
+def minibatch_skips_sigmoid(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your steps are those of linear regression: they compare the labels with the logits, where
+    they should compare them with probabilities.
+    """
+    return _follow(theta, X, y, lr, lam, _draws(y, steps, batch_size, rng), _linear_gradient)
+
+
+@mistake(minibatch_sgd)
+def minibatch_uses_l1(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    steps: int,
+    batch_size: int,
+    lam: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Your penalty pulls equally hard on large and small weights, as L1 does. This objective has
+    the L2 penalty.
+    """
+    return _follow(theta, X, y, lr, lam, _draws(y, steps, batch_size, rng), _l1_gradient)
+
+
 @mistake(newton)
 def newton_sums_hessian(
     theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
@@ -711,6 +1074,89 @@ def newton_steps_before_stopping(
     return theta
 
 
+@mistake(newton)
+def newton_penalty_fills_block(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """The penalty's curvature is added to every entry of your Hessian outside the intercept's row
+    and column. No term of the penalty mixes two weights, so it belongs on the diagonal.
+    """
+    extra = np.pad(np.full((len(theta) - 1,) * 2, 2 * lam), (1, 0))
+    return _newton(theta, X, y, max_steps, lam, tol, lambda at: nll_hessian(at, X, y) + extra)
+
+
+@mistake(newton)
+def newton_penalty_fills_matrix(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """The penalty's curvature is added to every entry of your Hessian, as when a number is added to
+    a matrix. It belongs on the diagonal, and not at the intercept.
+    """
+    return _newton(theta, X, y, max_steps, lam, tol, lambda at: nll_hessian(at, X, y) + 2 * lam)
+
+
+@mistake(newton)
+def newton_goes_uphill(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """You add the Newton step where it should be subtracted, and so move away from the minimum."""
+    return _newton(theta, X, y, max_steps, lam, tol, lambda at: -_hessian(at, X, y, lam))
+
+
+@mistake(newton)
+def newton_multiplies_by_hessian(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """You multiply the gradient by the Hessian itself. The step uses its inverse: more curvature
+    calls for a shorter step.
+    """
+    return _newton(
+        theta, X, y, max_steps, lam, tol, lambda at: np.linalg.inv(_hessian(at, X, y, lam))
+    )
+
+
+@mistake(newton)
+def newton_gradient_lacks_penalty(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """The penalty is in your Hessian but not in your gradient. Both must come from the same
+    objective.
+    """
+    return _newton_along(lambda at, *_: nll_gradient(at, X, y), theta, X, y, max_steps, lam, tol)
+
+
+@mistake(newton)
+def newton_gradient_penalty_missing_two(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """Your Hessian is right, but the penalty adds half as much to your gradient as it should.
+    Differentiating a square leaves a factor.
+    """
+    return _newton_along(
+        lambda at, *_: _gradient(at, X, y, lam / 2), theta, X, y, max_steps, lam, tol
+    )
+
+
+@mistake(newton)
+def newton_gradient_penalizes_intercept(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """Your Hessian is right, but your gradient has a penalty term for the intercept. It is never
+    penalized.
+    """
+    return _newton_along(_gradient_with_intercept, theta, X, y, max_steps, lam, tol)
+
+
+@mistake(newton)
+def newton_sums_gradient(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """Your steps pair a Hessian averaged over the examples with a loss gradient summed over them.
+    Both must come from the same objective.
+    """
+    return _newton_along(_summed_gradient, theta, X, y, max_steps, lam, tol)
+
+
 @mistake(proximal_gradient)
 def proximal_threshold_lacks_lr(
     theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
@@ -780,3 +1226,61 @@ def proximal_stops_early(
         if np.linalg.norm(theta - previous) < 1e-3:
             break
     return theta
+
+
+@mistake(proximal_gradient)
+def proximal_sums_over_examples(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """Your gradient steps use the loss summed over the examples. The objective takes their mean."""
+    return proximal_gradient(theta, X, y, lr * len(y), steps, lam / len(y))
+
+
+@mistake(proximal_gradient)
+def proximal_skips_sigmoid(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """Your gradient steps are those of linear regression: they compare the labels with the logits,
+    where they should compare them with probabilities.
+    """
+    return _proximal(lambda at: squared_error_gradient(at, X, y), theta, lr, steps, lam)
+
+
+@mistake(proximal_gradient)
+def proximal_gradient_computed_once(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """Your first step is right, but later ones reuse the gradient at the starting point. It has to
+    be computed afresh at the current theta.
+    """
+    return _proximal(lambda _: nll_gradient(theta, X, y), theta, lr, steps, lam)
+
+
+@mistake(proximal_gradient)
+def proximal_adds_l2(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """Your gradient steps carry an L2 penalty as well. They are on nll alone, and thresholding is
+    all the penalty there is.
+    """
+    return _proximal(lambda at: _gradient(at, X, y, lam), theta, lr, steps, lam)
+
+
+@mistake(proximal_gradient)
+def proximal_shrinks_only_at_end(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """You threshold once, after all the gradient steps. Thresholding is part of every step, so
+    check what your loop covers.
+    """
+    return _shrink(proximal_gradient(theta, X, y, lr, steps, 0.0), lr * lam)
+
+
+@mistake(proximal_gradient)
+def proximal_freezes_intercept(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, lr: float, steps: int, lam: float
+) -> np.ndarray:
+    """Your intercept never moves. It escapes the thresholding, but it takes the gradient step like
+    any other weight.
+    """
+    return _proximal(lambda at: np.append(0, nll_gradient(at, X, y)[1:]), theta, lr, steps, lam)

@@ -34,6 +34,22 @@ def l0_skips_first_entry(w: np.ndarray) -> int:
     return l0_penalty(w[1:])
 
 
+@mistake(l0_penalty)
+def l0_rounds_small_weights(w: np.ndarray) -> int:
+    """Your count treats very small weights as zero, as a comparison with a tolerance does. Only an
+    exact zero is left out.
+    """
+    return int(np.sum(np.abs(w) > 1e-8))
+
+
+@mistake(l0_penalty)
+def l0_rounds_tiny_weights(w: np.ndarray) -> int:
+    """Your count misses weights as tiny as 1e-20. However small a tolerance is, the definition has
+    none: only an exact zero is left out.
+    """
+    return int(np.sum(np.abs(w) > 1e-12))
+
+
 @mistake(l1_penalty)
 def l1_lets_signs_cancel(w: np.ndarray) -> float:
     """Your result is the plain sum of the weights, so negative ones lower the penalty. Each weight
@@ -58,6 +74,14 @@ def l1_skips_first_entry(w: np.ndarray) -> float:
     return l1_penalty(w[1:])
 
 
+@mistake(l1_penalty)
+def l1_keeps_last_term(w: np.ndarray) -> float:
+    """Your result is the size of the last weight alone. Does a loop overwrite the total where it
+    should add to it?
+    """
+    return l1_penalty(w[-1:])
+
+
 @mistake(l2_penalty)
 def l2_is_norm_not_squared(w: np.ndarray) -> float:
     """Your result is the 2-norm of w. The penalty is the square of that norm."""
@@ -76,6 +100,22 @@ def l2_skips_first_entry(w: np.ndarray) -> float:
     the intercept aside is the caller's job.
     """
     return l2_penalty(w[1:])
+
+
+@mistake(l2_penalty)
+def l2_squares_the_sum(w: np.ndarray) -> float:
+    """Your result is the square of the sum, in which opposite weights cancel. Each weight is
+    squared before any are added.
+    """
+    return float(np.sum(w) ** 2)
+
+
+@mistake(l2_penalty)
+def l2_keeps_last_term(w: np.ndarray) -> float:
+    """Your result is the square of the last weight alone. Does a loop overwrite the total where it
+    should add to it?
+    """
+    return l2_penalty(w[-1:])
 
 
 @mistake(q_norm)
@@ -98,6 +138,22 @@ def q_norm_without_absolutes(w: np.ndarray, q: float) -> float:
 def q_norm_always_square_root(w: np.ndarray, q: float) -> float:
     """Your outer root is a square root whatever q is. It has to undo the power q."""
     return q_norm(w, q) ** (q / 2)
+
+
+@mistake(q_norm)
+def q_norm_divides_by_q(w: np.ndarray, q: float) -> float:
+    """Your sum of powers is divided by q where its q-th root is wanted. A power binds more tightly
+    than a division, so check what your exponent covers.
+    """
+    return q_norm(w, q) ** q / q
+
+
+@mistake(q_norm)
+def q_norm_root_inside_sum(w: np.ndarray, q: float) -> float:
+    """Your result is the 1-norm whatever q is, as when the root undoes the power entry by entry.
+    The root is taken of the whole sum.
+    """
+    return l1_penalty(w)
 
 
 @mistake(l1_subgradient)
@@ -158,3 +214,19 @@ def threshold_loses_sign(w: np.ndarray, t: float) -> np.ndarray:
 def threshold_zeroes_negatives(w: np.ndarray, t: float) -> np.ndarray:
     """Every negative entry becomes zero, however large. The map treats both sides of zero alike."""
     return np.maximum(w - t, 0)
+
+
+@mistake(soft_threshold)
+def threshold_pushes_negatives_away(w: np.ndarray, t: float) -> np.ndarray:
+    """Your large negative entries move away from zero. Moving toward zero means going up on one
+    side and down on the other.
+    """
+    return np.where(np.abs(w) > t, w - t, 0.0)
+
+
+@mistake(soft_threshold)
+def threshold_keeps_small_entries(w: np.ndarray, t: float) -> np.ndarray:
+    """Your large entries shrink correctly, but those within t of zero come back unchanged. They
+    should become exactly zero.
+    """
+    return np.where(np.abs(w) > t, soft_threshold(w, t), w)
