@@ -12,7 +12,7 @@ from grader.course.subjects import essentials
 from grader.judge.comparison import Comparison
 from grader.judge.scoring import blank_rows
 from grader.sandbox import wire
-from tests.support import ROOT, lead, losers
+from tests.support import CORE, ROOT, cli, lead, losers
 
 
 def test_the_reference_earns_full_marks_on_over_5000_cases(marker):
@@ -230,3 +230,8 @@ def test_a_correct_submission_needs_no_heavy_import(assignment):
     assert not any(
         f" {name}\n" in imports for name in ("pandas", "hypothesis", "matplotlib", "reference")
     )
+
+
+@pytest.mark.parametrize("unit", CORE)
+def test_any_unit_can_be_graded_alone(unit):
+    assert "Score: 100 / 100" in cli("grade", "reference", "--units", unit).stdout

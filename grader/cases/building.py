@@ -7,6 +7,7 @@ import io
 import math
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,7 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
                         spec.seconds,
                         first,
                         spec.leaderboard,
+                        _needs(verdict),
                     )
                 )
                 public += [(spec, trial)] * (not hidden)
@@ -101,6 +103,11 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
             checks,
         )
     )
+
+
+def _needs(verdict: Verdict) -> list[str]:
+    calls = chain(verdict.trial.calls, *verdict.transcripts.values())
+    return sorted({call.function for call in calls if not call.function.startswith(".")})
 
 
 def _halves(spec: Spec, recipe: Recipe) -> Iterator[tuple[bool, list[Case]]]:

@@ -214,6 +214,7 @@ class Assignment:
         modules = [path.stem for path in sorted(self.reference.glob("[!_]*.py"))]
         bank = Bank(digest.hexdigest()[:16], [units[name][0] for name in self.units], modules)
         self._check_names(bank)
+        self._drop_unmet(bank)
         return bank
 
     def unit_sources(self) -> list[UnitSource]:
@@ -250,6 +251,20 @@ class Assignment:
                 write_atomically(unit_path(self.bank_folder, name), data)
             _forget_old_banks(self.bank_folder.parent)
         return packed
+
+    def _drop_unmet(self, bank: Bank) -> None:
+        """A property that spans units is left out while one of them is off."""
+        some_off = len(self.units) < len({*self.settings.units, *self.settings.optional_units})
+        for unit in bank.units:
+            unmet = [check for check in unit.checks if not bank.functions.keys() >= {*check.needs}]
+            for check in unmet:
+                if check.kind == "values" or not some_off:
+                    absent = next(name for name in check.needs if name not in bank.functions)
+                    raise AuthorError(
+                        f'"{check.title}" calls {absent}, which no unit that is on checks, so '
+                        "students would not have it."
+                    )
+            unit.checks = [check for check in unit.checks if check not in unmet]
 
     def _check_names(self, bank: Bank) -> None:
         if len(bank.functions) < sum(len(unit.functions) for unit in bank.units):

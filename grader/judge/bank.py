@@ -60,6 +60,7 @@ class Check(Struct):
     seconds: float | None = None  # for each call, in place of the assignment's limit
     conventions: bool = False  # its run also decides the function's conventions row
     leaderboard: str | None = None
+    needs: list[str] = []  # every function that it calls by name
 
     @property
     def key(self) -> tuple[str, bool]:

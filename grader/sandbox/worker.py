@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
+from .faults import Stop
 from .loader import Loader
 from .protocol import (
     Answer,
@@ -136,7 +137,9 @@ class Worker:
         report_at = 0.0
         functions, describe = self.tracer.functions, self.loader.describe
         for call in batch.calls:
-            function = self.operations.get(call.function) or functions[call.function]
+            function = self.operations.get(call.function) or functions.get(
+                call.function, _not_graded
+            )
             reply = perform(function, call, self.codec, describe)
             room -= len(reply.data)
             if room < 0:
@@ -194,6 +197,10 @@ def unpack(files: dict[str, bytes], root: str) -> None:
         except OSError as error:  # a zip can hold names that no file system takes
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
+
+
+def _not_graded(*arguments: Any) -> None:
+    raise Stop(Fault("unwritten", "it needs a unit that is not part of this assignment"))
 
 
 def _undisclosed(error: BaseException) -> Fault:

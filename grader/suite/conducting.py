@@ -37,7 +37,7 @@ class Conductor:
         self._dropped: set[str] = set()
         # The worker imports a module for each graded function, and a suite has none of those.
         loaded = {
-            f"<{name}>": (name.removesuffix(".__init__"), 0)
+            f"<{name}>": (name.removesuffix(".__init__"), list[int]())
             for name, file in host.order.modules.items()
             if f"/{file}".rpartition("/")[0].endswith("/".join(["", *name.split(".")[:-1]]))
         }  # a file that has left its package cannot be imported
