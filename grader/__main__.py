@@ -1,5 +1,6 @@
 """The entry point. It starts workers' processes first, while this one holds no secret."""
 
+import gc
 import os
 import sys
 
@@ -31,6 +32,8 @@ def main() -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()  # spares the interpreter's last collection, of objects about to go anyway
 
 
 if __name__ == "__main__":

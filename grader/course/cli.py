@@ -121,8 +121,6 @@ def _early_spawner(trusted: bool) -> Iterator[Spawner | None]:
     from ..sandbox import protocol, wire  # noqa: F401
     from ..sandbox.spawner import Spawner
 
-    gc.freeze()
-    gc.enable()
     if trusted:
         yield None
     else:
@@ -138,6 +136,8 @@ def _grade(options: argparse.Namespace) -> int:
         from ..sandbox.interpreter import cores
         from .marker import Marker
 
+        gc.freeze()
+        gc.enable()
         assignment = _assignment(options)
         secrets = [path for path in (options.metadata,) if path]
         marker = Marker(assignment, spawner, secrets, min(cores(), 2))

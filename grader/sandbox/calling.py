@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .protocol import Call, Fault, Reply
-from .wire import Codec, Handle, Rng, Unsendable
+from .wire import Codec, Handle, Rng, Unsendable, decode
 
 MAX_PRINTED = 600
 _BUILT_IN: dict[str, Any] = {
@@ -82,10 +82,13 @@ def perform(
 ) -> Reply:
     try:
         arguments = codec.decode(call.arguments)
-        before = [codec.encode(argument) for argument in arguments] if call.watched else ()
         reply = Reply(codec.encode(function(*arguments)))
-        if before:
-            reply.changed = [i for i, was in enumerate(before) if codec.encode(arguments[i]) != was]
+        if call.watched and codec.encode(arguments) != call.arguments:
+            reply.changed = [
+                index
+                for index, (was, now) in enumerate(zip(decode(call.arguments), arguments))
+                if not isinstance(was, (Rng, Handle)) and codec.encode(was) != codec.encode(now)
+            ]
         return reply
     except Unsendable as error:
         return Reply(fault=Fault("huge", str(error)))

@@ -84,6 +84,7 @@ class _Spawning:
             except (Refusal, OSError) as error:
                 self.problem = str(error)
         gc.freeze()  # a collection would touch, and so copy, every page that a fork shares
+        gc.enable()
 
     def start(self, descriptor: int, connection: socket.socket) -> Started:
         try:

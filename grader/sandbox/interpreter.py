@@ -4,7 +4,6 @@ import contextlib
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 ONE_THREAD = dict.fromkeys(["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -27,6 +26,8 @@ class Process:
     """A worker that is starting up. It can be made early, to overlap with the caller's imports."""
 
     def __init__(self) -> None:
+        import tempfile
+
         self.scratch = tempfile.TemporaryDirectory(prefix="numgrade-", ignore_cleanup_errors=True)
         self.folder = os.path.realpath(self.scratch.name)
         self.popen = subprocess.Popen(

@@ -140,8 +140,8 @@ class Channel:
         self._reader = open(reading, "rb", closefd=False)  # noqa: SIM115 - lasts as long as we do
         self.writing = writing
 
-    def send(self, message: Message) -> None:
-        data = frame(message)
+    def send(self, *messages: Message) -> None:
+        data = b"".join(map(frame, messages))
         while data:
             data = data[os.write(self.writing, data) :]
 

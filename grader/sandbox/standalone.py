@@ -45,6 +45,7 @@ class _Standalone(Worker):
             raise Unanswered from None
 
     def run(self, batch: Run) -> None:
+        self.eager = True  # here no failure is repeated
         self._watch()
         super().run(batch)
         faulthandler.cancel_dump_traceback_later()

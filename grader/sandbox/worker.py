@@ -27,6 +27,7 @@ from .protocol import (
     Fault,
     Load,
     Loaded,
+    Message,
     Reached,
     Replies,
     Reply,
@@ -52,7 +53,7 @@ class Worker:
         self.codec = LiveCodec(self.order.result_bytes)
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
-        self.tracer = Tracer(lambda name: self.channel.send(Called(name)), self.ask_reference)
+        self.tracer = Tracer(self._note_call, self.ask_reference)
         self.operations: dict[str, Callable[..., Any]] = {
             **OBJECT_OPERATIONS,
             ".function": self.tracer.functions.__getitem__,
@@ -61,6 +62,9 @@ class Worker:
             ".suite": Servant(self.root, self.loader.describe).serve,
         }
         self.used = False
+        # Only in a process's first check must news outrun a crash: a later failure is repeated.
+        self.eager = True
+        self._news: list[Message] = []
         self._answers_only: list[str] | None = None
 
     def start(self) -> None:
@@ -109,7 +113,7 @@ class Worker:
     def begin(self, check: Begin) -> None:
         if self.used and self.left_behind():
             self.start_afresh()
-        self.used = True
+        self.eager, self.used = not self.used, True
         self.codec = LiveCodec(self.order.result_bytes)
         self.reseed()
         self.tracer.begin(check)
@@ -134,7 +138,7 @@ class Worker:
     def run(self, batch: Run) -> None:
         pending: list[Reply] = []
         room = self.order.result_bytes
-        report_at = 0.0
+        report_at = 0.0 if self.eager else time.monotonic() + REPORT_EVERY_SECONDS
         functions, describe = self.tracer.functions, self.loader.describe
         for call in batch.calls:
             function = self.operations.get(call.function) or functions.get(
@@ -156,7 +160,14 @@ class Worker:
         self.report(Replies(pending))
 
     def report(self, replies: Replies) -> None:
-        self.channel.send(replies)
+        self.channel.send(*self._news, replies)
+        self._news.clear()
+
+    def _note_call(self, name: str) -> None:
+        if self.eager:
+            self.channel.send(Called(name))
+        else:
+            self._news.append(Called(name))
 
     def reseed(self) -> None:
         """Code that draws from the global generators gets the same grade on every run."""
