@@ -141,6 +141,7 @@ class Compare(Spec):
             "flat": np.concatenate([NOTHING, *map(own_numbers, expected)]).tobytes(),
             "allowance": np.concatenate([NOTHING, *allowances]).tobytes(),
             "starts": np.cumsum([0, *map(len, allowances)]).tolist(),
+            "shapes": [getattr(result, "shape", None) for result in expected],
             "scale": scale,
         }
 

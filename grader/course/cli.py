@@ -142,6 +142,8 @@ def _grade(options: argparse.Namespace) -> int:
         secrets = [path for path in (options.metadata,) if path]
         marker = Marker(assignment, spawner, secrets, min(cores(), 2))
         settings = assignment.settings
+        if options.json:  # imported now, while the spawner is still getting ready
+            from ..report.gradescope import results_json
 
         def grade() -> Result:
             return marker.grade(marker.read(options.path), shrink=True, draw=bool(options.json))
@@ -153,8 +155,6 @@ def _grade(options: argparse.Namespace) -> int:
         else:
             result = grade()
         if options.json:
-            from ..report.gradescope import results_json
-
             write_atomically(options.json, results_json(result))
         Terminal().show(result, shown=SHOWN_AT.get(options.preview))
     return 0

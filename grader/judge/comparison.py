@@ -18,6 +18,7 @@ class Comparison(Trial, kw_only=True):
     flat: bytes  # all of their numbers
     allowance: bytes  # and how far off each may be
     starts: list[int]  # where each case's numbers begin, and where the last ends
+    shapes: list[tuple[int, ...] | None]  # of those that are plain arrays
     scale: float  # of a typical result
 
     @cached_property
@@ -36,12 +37,18 @@ class Comparison(Trial, kw_only=True):
         expected = np.frombuffer(self.flat)[:end]
         results = expected.copy()
         wrong, quibbles = set(verdict.wrong), list[str]()
-        for case, (reply, like) in enumerate(zip(verdict.outputs, self.expected)):
-            flat = None if reply.fault else numbers(self.result_in(reply), like, quibbles)
-            if flat is None:
+        for case, (reply, shape) in enumerate(zip(verdict.outputs, self.shapes)):
+            value = None if reply.fault else self.result_in(reply)
+            # Most results have just the documented form, and need no lining up.
+            if type(value) is float and shape == ():
+                results[starts[case]] = value
+            elif type(value) is np.ndarray and value.shape == shape and value.dtype.kind in "biuf":
+                results[starts[case] : starts[case + 1]] = value.ravel()
+            elif reply.fault or (flat := numbers(value, self.expected[case], quibbles)) is None:
                 wrong.add(case)
                 continue
-            results[starts[case] : starts[case + 1]] = flat
+            else:
+                results[starts[case] : starts[case + 1]] = flat
             if quibbles or reply.changed:
                 verdict.breach = verdict.breach or breach_in(case, reply, quibbles)
         with np.errstate(all="ignore"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import traceback
-from collections import deque
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -135,16 +134,20 @@ class Replay:
         return [name for name in self.bank.functions if name in names]
 
     def _run(self, host: Host, jobs: list[tuple[Check, set[str]]]) -> list[Attempt]:
-        running: deque[tuple[Attempt, Trial, Session]] = deque()
+        running: list[tuple[Attempt, Trial, Session]] = []
         attempts = []
+
+        def finish_one() -> None:
+            self._finish(host, *running.pop(host.first_ready([job[2] for job in running])))
+
         try:
             for check, stubbed in jobs:
                 while len(running) >= host.width:
-                    self._finish(host, *running.popleft())
+                    finish_one()
                 attempts.append(Attempt(check, stubbed=sorted(stubbed)))
                 running.append(self._start(host, attempts[-1], reuse=True))
             while running:
-                self._finish(host, *running.popleft())
+                finish_one()
         finally:
             for _, _, session in running:
                 session.close()

@@ -41,6 +41,10 @@ class SocketLink(Link):
         self._step_started: float | None = None
         self._check_started: float | None = None
 
+    @property
+    def has_unsent(self) -> bool:
+        return bool(self._outbox)
+
     def send(self, message: Message) -> None:
         self._outbox = memoryview(bytes(self._outbox) + protocol.frame(message))
         self._flush()
@@ -171,6 +175,10 @@ class _ForkedSession(RemoteSession):
     link: SocketLink
     idle: list[SocketLink] | None = None  # where its process may wait for another check
 
+    @property
+    def is_working(self) -> bool:
+        return bool(self._awaited) and not self.link.has_unsent
+
     def close(self) -> None:
         if self.idle is None or self.lost or self._awaited:
             self.link.close()
@@ -225,6 +233,15 @@ class ConfinedHost(Host):
         session = _ForkedSession(process, check, self.order)
         session.reused, session.idle = reused, self._idle if reuse else None
         return session
+
+    def first_ready(self, sessions: list[Session]) -> int:
+        """A long check must not keep the other process idle. A slow one is watched instead."""
+        waiting = [s for s in sessions if isinstance(s, _ForkedSession) and s.is_working]
+        if len(waiting) < len(sessions):
+            return next(index for index, session in enumerate(sessions) if session not in waiting)
+        sockets = [session.link.socket for session in waiting]
+        ready = select.select(sockets, [], [], TICK_SECONDS)[0]
+        return sockets.index(ready[0]) if ready else 0
 
     def answering(self, functions: list[str]) -> SocketLink:
         """A connection on which these functions, and only these, can be called."""

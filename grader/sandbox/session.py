@@ -183,6 +183,10 @@ class Host(ABC):
         """Ends every process and removes the scratch folder. The host can be used again."""
         self._link = None
 
+    def first_ready(self, sessions: list[Session]) -> int:
+        """Which of the running sessions to attend to next."""
+        return 0
+
     def prepare(self) -> None:
         """Starts the import without waiting for it."""
         if self._link is None:
