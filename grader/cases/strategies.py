@@ -23,11 +23,13 @@ MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are cl
 
 # Hypothesis favours small seeds. Each search salts them, or hidden cases would repeat public ones.
 salt = ContextVar("salt", default=0)
-# It also mixes literals from imported modules into draws of anything but small integers.
-_seeds = st.tuples(st.integers(0, 99), st.integers(0, 99)).map(
-    lambda digits: salt.get() + 100 * digits[0] + digits[1]
+# It mixes literals from imported modules into draws of anything but small integers. And where two
+# parts of a case come from like strategies, it spends most of its tries copying one onto the other:
+# hence two kinds of digit here, and `builds` rather than `map` below.
+_seeds = st.builds(
+    lambda high, low: salt.get() + 100 * high + low, st.integers(0, 99), st.sampled_from(range(100))
 )
-generators: SearchStrategy[Rng] = _seeds.map(lambda seed: Rng(seed % 10_000))
+generators: SearchStrategy[Rng] = st.builds(lambda seed: Rng(seed % 10_000), _seeds)
 
 
 class Numbers(np.random.Generator):
@@ -51,22 +53,26 @@ def seeded(make: Callable[..., T], *, grid: bool = True, **sizes: Any) -> Search
         for name, size in sizes.items()
     }
     styles = st.sampled_from([True, False, False] if grid else [False])
-    return st.tuples(styles, *drawn.values(), _seeds).map(
-        lambda draw: make(Numbers(draw[-1], draw[0]), **dict(zip(drawn, draw[1:-1])))
-    )
+
+    def build(on_grid: bool, *draws: Any) -> T:
+        return make(Numbers(draws[-1], on_grid), **dict(zip(drawn, draws)))
+
+    return st.builds(build, styles, *drawn.values(), _seeds)
 
 
 def arguments(*bundles: SearchStrategy[Case], **named: Any) -> SearchStrategy[Case]:
     """Joins strategies of cases and of single arguments. Anything else is a constant."""
-    singles = st.tuples(*map(_strategy, named.values())).map(lambda draw: dict(zip(named, draw)))
-    return st.tuples(*bundles, singles).map(
-        lambda parts: {name: value for part in parts for name, value in part.items()}
-    )
+
+    def join(*draws: Any) -> Case:
+        joined = {name: value for part in draws[: len(bundles)] for name, value in part.items()}
+        return joined | dict(zip(named, draws[len(bundles) :]))
+
+    return st.builds(join, *bundles, *map(_strategy, named.values()))
 
 
 def reals(low: float, high: float) -> SearchStrategy[float]:
     """Numbers that print briefly and shrink toward `low`."""
-    return st.integers(0, 99).map(lambda step: float(f"{low + (high - low) * step / 99:.3g}"))
+    return st.sampled_from([float(f"{value:.3g}") for value in np.linspace(low, high, 91)])
 
 
 def vectors(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -9,6 +11,8 @@ from ..cases.catalogue import Alternative
 from ..cases.homework import UnitSource
 from ..cases.slicing import source_of, standalone
 from ..judge.bank import Function
+from ..judge.replay import reachable
+from ..sandbox.loader import names_bound
 from .assignment import Assignment
 from .mutants import mutants
 
@@ -32,6 +36,7 @@ class Subject(NamedTuple):
     functions: list[str] = []  # noqa: RUF012 - those that it changes
     approximate: bool = False
     diff: str = ""
+    graded: list[str] | None = None  # where the other functions cannot be affected
 
 
 def essentials(assignment: Assignment) -> Iterator[Subject]:
@@ -55,11 +60,13 @@ def templates(assignment: Assignment) -> dict[str, bytes]:
 
 
 def alternatives(assignment: Assignment) -> Iterator[Subject]:
+    users = _users(assignment)
     for unit in assignment.unit_sources():
         for item in unit.variants + unit.mistakes:
             role: Role = "mistake" if item.is_mistake else "variant"
             changes = _with_alternative(assignment, unit, item)
-            yield Subject(role, item.id, changes, [unit.owner(item).name], item.approximate)
+            name = unit.owner(item).name
+            yield Subject(role, item.id, changes, [name], item.approximate, graded=users[name])
 
 
 def mutated(assignment: Assignment) -> Iterator[Subject]:
@@ -71,8 +78,29 @@ def mutated(assignment: Assignment) -> Iterator[Subject]:
                 affected = [mutant.definition] if mutant.definition in graded else graded
                 label = f"{mutant.definition}: {mutant.change}"
                 yield Subject(
-                    "mutant", label, {file: mutant.source.encode()}, affected, diff=mutant.diff
+                    "mutant",
+                    label,
+                    {file: mutant.source.encode()},
+                    affected,
+                    diff=mutant.diff,
+                    graded=affected,
                 )
+
+
+def _users(assignment: Assignment) -> dict[str, list[str]]:
+    """For each function, itself and those whose code or checks may come to call it."""
+    mentions: dict[str, set[str]] = defaultdict(set)
+    for file, source in assignment.reference_files.items():
+        for statement in ast.parse(source).body if file.endswith(".py") else ():
+            nodes = list(ast.walk(statement))
+            names = {getattr(node, key, "") for node in nodes for key in ("id", "attr", "name")}
+            for name in [file, *names_bound(statement)]:
+                mentions[name] |= names
+    needs = {name: {name} for name in assignment.bank.functions}
+    for check in assignment.bank.checks:
+        needs[check.function].update(check.needs)
+    reached = {name: reachable(mentions, start) for name, start in needs.items()}
+    return {name: [user for user in reached if name in reached[user]] for name in reached}
 
 
 def _pristine(assignment: Assignment) -> dict[str, bytes]:

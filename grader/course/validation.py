@@ -68,7 +68,7 @@ def _grade(subject: Subject) -> Result:
     assert _marker is not None
     upload = _marker.reference()
     upload.files.update(subject.changes)
-    return _marker.grade(upload, only=subject.functions if subject.role == "mutant" else None)
+    return _marker.grade(upload, only=subject.graded)
 
 
 class _Report:

@@ -92,7 +92,7 @@ class Replay:
         asked: dict[str, set[str]] = {}
         for rerun in reruns:
             asked.setdefault(rerun.check.function, set()).update(rerun.called & suspects)
-        circular = {name for name in asked if name in _reachable(asked, asked[name])}
+        circular = {name for name in asked if name in reachable(asked, asked[name])}
         self._adopt([rerun for rerun in reruns if rerun.check.function not in circular])
         # A stub knows nothing of a student's extra parameters. Where it stood in for a function
         # that has now been cleared, try once more with that function's own code.
@@ -117,17 +117,17 @@ class Replay:
     def _block(self, victims: list[Attempt]) -> None:
         """Without a reference, all that can be done is to say what to fix first."""
         for victim in victims:
-            reached = _reachable(self._callees, victim.called)
+            reached = reachable(self._callees, victim.called)
             if victim.check.function not in reached:
                 first = {name for name in reached if name in self.at_fault or self._is_root(name)}
                 victim.blocked_by = self._in_order(first)
 
     def _is_root(self, name: str) -> bool:
         callees = self._callees.get(name)
-        return callees is not None and (not callees or name in _reachable(self._callees, callees))
+        return callees is not None and (not callees or name in reachable(self._callees, callees))
 
     def _causes(self, attempt: Attempt) -> list[str]:
-        reached = _reachable(self._callees, attempt.called)
+        reached = reachable(self._callees, attempt.called)
         return self._in_order(reached & self.at_fault - {attempt.check.function})
 
     def _in_order(self, names: set[str]) -> list[str]:
@@ -179,7 +179,7 @@ class Replay:
             self._fatal.add(attempt.check.function)
 
 
-def _reachable(edges: dict[str, set[str]], start: set[str]) -> set[str]:
+def reachable(edges: dict[str, set[str]], start: set[str]) -> set[str]:
     reached, frontier = set(start), list(start)
     while frontier:
         new = edges.get(frontier.pop(), set()) - reached
