@@ -36,6 +36,7 @@ def seen(wrongly, matrix=False):
         ("factor-rows", lambda r, X, lam: r * len(X)),
         ("factor-over-rows", lambda r, X, lam: r / len(X)),
         ("factor-columns", lambda r, X, lam: r * X.shape[1]),
+        ("factor-aspect", lambda r, X, lam: r * len(X) / X.shape[1]),
         ("factor-argument", lambda r, X, lam: r * lam),
         ("constant-factor", lambda r, X, lam: r * 1.7),
         ("constant-offset", lambda r, X, lam: r + 0.3),

@@ -112,8 +112,8 @@ class Choice(Trial, kw_only=True):
         count = len(answers.chances)
         if count > 1 and math.isfinite(share):
             evidence.summary = (
-                f"No legal order of the examples gives your result. The nearest of the {count} "
-                "results that correct code can give is shown as expected."
+                "No legal choice of examples gives your result, so check the step itself as well. "
+                f"Correct code can give {count} results; the nearest is shown as expected."
                 if self.random
                 else f"Your result is none of the {count} right answers. The nearest is shown."
             )

@@ -88,7 +88,7 @@ def _instability(verdict: Verdict) -> Finding | None:
         return Finding(
             "inexact-at-extremes",
             "It is right on ordinary input but not on extreme input. Clipping, or adding a small "
-            "constant, hides an overflow by changing the answer; rearrange the formula instead.",
+            "constant, avoids an infinity by changing the answer; rearrange the formula instead.",
         )
     return Finding(
         "overflow",

@@ -246,6 +246,13 @@ def _quantities(arguments: dict[str, Any]) -> Iterator[tuple[str, str, Callable[
                     what,
                     _getter(name, lambda item, axis=axis: (*np.shape(item), 1, 1)[axis]),
                 )
+            if value.ndim == 2:
+                what = f"the rows of {name} over its columns: which of the two do you divide by?"
+                yield (
+                    "aspect",
+                    what,
+                    _getter(name, lambda item: np.divide(*(*np.shape(item), 1, 1)[:2])),
+                )
         elif type(value) in (int, float):
             yield (
                 "argument",

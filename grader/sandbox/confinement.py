@@ -14,6 +14,7 @@ import site
 import socket
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Iterator, Sequence
 
 import landlock
@@ -82,6 +83,9 @@ class Confinement:
         roots = {*map(os.path.realpath, _SYSTEM_FILES.split() + self.libraries + shared_objects)}
         self.readable = [path for root in roots for path in _around(root, secrets)]
         self.filter = _system_call_filter()
+        # Another user could not reach a scratch folder inside root's private TMPDIR.
+        temporary = tempfile.gettempdir()
+        self.scratch_home = "/tmp" if self.as_root and not _open_to_others(temporary) else temporary
 
     def enter(self, scratch: str) -> None:
         sys.path[:] = self.libraries

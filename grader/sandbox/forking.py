@@ -90,7 +90,9 @@ class _Spawning:
         try:
             if self.confinement is None:
                 return Started(problem=self.problem)
-            scratch = os.path.realpath(tempfile.mkdtemp(prefix="numgrade-"))
+            scratch = os.path.realpath(
+                tempfile.mkdtemp("", "numgrade-", self.confinement.scratch_home)
+            )
             pid = _fork(partial(_host, descriptor, connection, scratch, self.confinement))
             self.scratches[pid] = scratch
             return Started(pid, scratch)
