@@ -143,3 +143,29 @@ def test_a_mistake_made_in_one_branch_is_named_as_such(grade):
 def test_a_rescaled_argument_is_named_without_a_catalogue_entry(grade):
     code = "_s = lms_step\ndef lms_step(theta, x, y, lr): return _s(theta, x, y, lr / 2)"
     assert "half" in lead(grade(linear=code), "lms_step").output
+
+
+def test_a_mistake_is_named_under_any_legal_way_of_sampling(grade):
+    code = """
+        def minibatch_sgd(theta, X, y, lr, steps, size, lam, rng):
+            for _ in range(steps):
+                rows = rng.choice(len(y), size, replace=False)
+                theta = theta - lr * regularized_gradient(theta, X[rows], y[rows], lam, "l2") / size
+            return theta
+    """
+    assert lead(grade(optimizers=code), "minibatch_sgd").mistake == "minibatch-averages-twice"
+
+
+def test_a_mistake_that_diverges_is_named_despite_its_rounding(grade):
+    code = """
+        def newton(theta, X, y, max_steps, lam, tol):
+            for _ in range(max_steps):
+                gradient = regularized_gradient(theta, X, y, lam, "l2")
+                if np.linalg.norm(gradient) <= tol:
+                    break
+                hessian = nll_hessian(theta, X, y)
+                hessian[1:, 1:] += 2 * lam
+                theta = theta - np.linalg.inv(hessian) @ gradient
+            return theta
+    """
+    assert lead(grade(optimizers=code), "newton").mistake == "newton-penalty-fills-block"

@@ -15,7 +15,7 @@ from ..sandbox.session import Session
 from .shapes import Unreadable, numbers, value_of
 from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
 
-_UNLIKELY = 1e-4  # a mistake is not named if it would have shown an outcome that was never seen
+_UNLIKELY = 1e-8  # a mistake is not named if it would have shown an outcome that was never seen
 
 
 class Answers(NamedTuple):
@@ -137,7 +137,9 @@ class Choice(Trial, kw_only=True):
                         return None
                     seen[answer] += 1
             unseen = np.delete(answers.chances, list(seen)).sum()
-            if max(1 - unseen, 0) ** seen.total() < _UNLIKELY**2:
+            # Results as varied as right ones may come from another legal way of sampling.
+            narrow = len(seen) < len(self.answers[case].required)
+            if narrow and max(1 - unseen, 0) ** seen.total() < _UNLIKELY:
                 return None
             total += sum(
                 count * math.log(answers.chances[answer]) for answer, count in seen.items()

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..sandbox import wire
 from ..sandbox.session import Session
-from .shapes import numbers
+from . import tolerances
+from .shapes import as_array, numbers
 from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
 
 
@@ -64,5 +65,9 @@ class Comparison(Trial, kw_only=True):
         side_by_side(evidence, self.expected[case], result, self.allowance_of(case))
 
     def closeness(self, verdict: Verdict, case: int) -> float:
+        result = as_array(self.result_in(verdict.outputs[case]))
+        size = 0.0 if result is None else float(np.abs(result[np.isfinite(result)]).max(initial=0))
+        if size > tolerances.DIVERGED * self.scale:  # rounding has been blown up with it
+            return tolerances.SAME_APPROXIMATE_MISTAKE * size
         allowance = self.allowance_of(case)
         return float(allowance.min()) if allowance.size else 0.0

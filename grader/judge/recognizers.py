@@ -248,11 +248,7 @@ def _quantities(arguments: dict[str, Any]) -> Iterator[tuple[str, str, Callable[
                 )
             if value.ndim == 2:
                 what = f"the rows of {name} over its columns: which of the two do you divide by?"
-                yield (
-                    "aspect",
-                    what,
-                    _getter(name, lambda item: np.divide(*(*np.shape(item), 1, 1)[:2])),
-                )
+                yield "aspect", what, _getter(name, lambda item: len(item) ** 2 / max(item.size, 1))
         elif type(value) in (int, float):
             yield (
                 "argument",

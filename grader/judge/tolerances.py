@@ -10,6 +10,7 @@ STABILITY = 1e-9  # absolute or relative
 PROPERTY = 1e-6  # of the larger side, or of 1
 SAME_MISTAKE = 1e-9  # relative: how closely outputs must match a catalogued mistake's
 SAME_APPROXIMATE_MISTAKE = 0.1  # of the mistake's own error, where any algorithm is allowed
+DIVERGED = 1e4  # times the scale: a mistake's output beyond this need match only approximately
 PRECISION = 1e-5  # errors below this share of the output's scale are not errors of formula
 APPROXIMATION = 1e-2  # of the scale: the most that an accepted approximation may be off
 VARIANT_MARGIN = 2  # times the error of an accepted approximation

@@ -275,6 +275,20 @@ def descent_never_tests_the_start(
 
 
 @mistake(gradient_descent)
+def descent_steps_at_exactly_tol(
+    theta: np.ndarray,
+    X: np.ndarray,
+    y: np.ndarray,
+    lr: float,
+    max_steps: int,
+    lam: float,
+    tol: float,
+) -> np.ndarray:
+    """Here the gradient's norm equals tol exactly, and you step on. Equality means stop."""
+    return gradient_descent(theta, X, y, lr, max_steps, lam, np.nextafter(tol, -1))
+
+
+@mistake(gradient_descent)
 def descent_tests_squared_norm(
     theta: np.ndarray,
     X: np.ndarray,
@@ -1049,6 +1063,14 @@ def newton_penalizes_intercept(
         lambda at: nll_hessian(at, X, y) + ridge,
         _gradient_with_intercept,
     )
+
+
+@mistake(newton)
+def newton_steps_at_exactly_tol(
+    theta: np.ndarray, X: np.ndarray, y: np.ndarray, max_steps: int, lam: float, tol: float
+) -> np.ndarray:
+    """Here the gradient's norm equals tol exactly, and you step on. Equality means stop."""
+    return newton(theta, X, y, max_steps, lam, np.nextafter(tol, -1))
 
 
 @mistake(newton)
