@@ -20,7 +20,8 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.subjects import alternatives
 
 HANG = "\ndef {}(*arguments):\n    while True:\n        pass\n"

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.subjects import alternatives
 from tests.support import copy_of_homework, submission
 

@@ -21,7 +21,8 @@ from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 from hypothesis import HealthCheck, given, settings
 
 from grader.cases.specs import Case, Spec
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.sandbox.wire import Rng
 
 

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.cases.building import try_locally
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.subjects import alternatives, templates
 from grader.judge.grading import Job, deadline, grade, load_order
 from grader.sandbox.portable import PortableHost

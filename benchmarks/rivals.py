@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from tests.support import submission
 
 from .timing import GRADER, ROOT, heading, measure, seconds

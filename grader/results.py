@@ -24,6 +24,7 @@ class Row(Struct):
     mistake: str | None = None
     cases: int = 0
     output: str = ""
+    printed: str = ""  # by one call of a check that passed
     leading: bool = False  # carries its function's one full message
     failing_arguments: bytes | None = None  # of the call shown, for the debugger
     picture: bytes | None = None  # a PNG

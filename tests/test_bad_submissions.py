@@ -7,7 +7,8 @@ import textwrap
 import pytest
 from msgspec.structs import replace
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.marker import Marker
 from grader.report.gradescope import results_json
 from grader.sandbox.spawner import Spawner
@@ -28,6 +29,11 @@ BODIES = {
     "sleep": ("time.sleep(1000)", "sleeping", True),
     "sys.exit": ("sys.exit(0)", "sys.exit", True),
     "os._exit": ("os._exit(0)", "ended the Python process", False),
+    "forking without end": (
+        "for _ in range(60):\n    if not os.fork(): time.sleep(60); os._exit(0)\ntime.sleep(60)",
+        "It ",
+        False,
+    ),
     "segfault": ("ctypes.string_at(0)", "segmentation fault", True),
     "recursion": ("return reducible_error(y_hat, p, loss)", "recursed", True),
     "input": ("return input('?')", "input()", True),

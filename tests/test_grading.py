@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from grader.course.subjects import essentials
+from grader.course.assignment import Assignment
+from grader.course.subjects import templates
 from grader.judge.comparison import Comparison
 from grader.judge.scoring import blank_rows
 from grader.sandbox import wire
@@ -28,10 +29,10 @@ def test_the_template_is_not_attempted(marker):
     assert {row.outcome for row in result.rows} == {"not_attempted"}
 
 
-def test_the_committed_template_is_current(assignment):
-    template = next(s for s in essentials(assignment) if s.role == "template").changes
+def test_the_committed_template_is_current():
+    template = templates(Assignment(ROOT, "all"))
     committed = {path.name: path.read_bytes() for path in (ROOT / "student_template").glob("*.py")}
-    assert committed == template, "run: grader template --out student_template"
+    assert committed == template, "run: grader template --units all --out student_template"
 
 
 def test_points_follow_the_homeworks_rules(assignment):

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.policies import under_policies
 from grader.report.gradescope import results_json
 from grader.results import Result, Row, Standing

@@ -15,7 +15,7 @@ from grader.errors import AuthorError
 from grader.files import read_tree
 from grader.judge.grading import Job, deadline, grade, load_order
 from grader.sandbox.portable import PortableHost
-from tests.support import ROOT, cli, functions_with, solution, submission
+from tests.support import CORE, cli, functions_with, solution, submission
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))"
 # What Windows lacks, taken away from the self-check and from the worker that it starts.
@@ -181,7 +181,7 @@ def test_pack_takes_the_homework_and_what_it_uses(handout, marker):
     assert cli("pack", cwd=handout, env={"PYTHONPATH": str(handout)}).returncode == 0
     names = set(zipfile.ZipFile(handout / "submission.zip").namelist())
     assert names == {
-        *(p.name for p in (ROOT / "student_template").glob("*.py")),
+        *(f"{module}.py" for module in CORE),
         "helpers.py",
         "lib/deep.py",
         "table.csv",
@@ -207,3 +207,10 @@ def test_the_build_refuses_a_handout_that_leaks(assignment, leak):
     }[leak]
     with pytest.raises(AuthorError, match="would give away"):
         require_no_secret({**handout_files(assignment), **planted}, assignment)
+
+
+def test_prints_of_a_passing_function_are_shown_and_capped(handout):
+    code = "def l0_penalty(w):\n    print('counting ' * 10_000)\n    return np.count_nonzero(w)"
+    run, _ = check(submission(handout, regularizers=code), "l0_penalty")
+    assert run.returncode == 0
+    assert 0 < run.stdout.count("counting") < 100

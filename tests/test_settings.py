@@ -1,6 +1,6 @@
 import pytest
 
-from grader.course.assignment import BUILT_IN
+from grader.course.locating import BUILT_IN
 from grader.errors import AuthorError
 from grader.settings import read_settings
 from tests.support import cli

@@ -11,9 +11,12 @@ from hypothesis.strategies import SearchStrategy
 
 from ..errors import AuthorError
 from ..judge.bank import Figure
+from .comparing import Compare, Run
+from .differentiating import Differentiate
 from .schedules import OneOf, Schedules
+from .scripted import Hold, Match
 from .slicing import for_students
-from .specs import Case, Compare, Differentiate, Hold, Match, Run, Spec
+from .specs import Case, Spec
 
 Cases = SearchStrategy[Case]
 

@@ -9,7 +9,8 @@ from concurrent.futures import Future
 
 from distributed import Client, KilledWorker, Worker, WorkerPlugin, get_worker
 
-from ..course.assignment import Assignment, unpacked
+from ..course.assignment import Assignment
+from ..course.locating import unpacked
 from ..errors import Refusal
 from ..results import Result
 from .station import Station, engine_digest, fault

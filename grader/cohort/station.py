@@ -9,7 +9,8 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from ..course.assignment import PACKAGE, Assignment
+from ..course.assignment import Assignment
+from ..course.locating import PACKAGE
 from ..course.marker import Marker
 from ..errors import Refusal
 from ..judge.grading import unfinished_rows

@@ -1,11 +1,10 @@
-"""An assignment's folder, its secret seed and its bank."""
+"""An assignment's units and sources, and its bank: cached, frozen or newly drawn."""
 
 from __future__ import annotations
 
 import contextlib
 import hashlib
 import os
-import sys
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -19,65 +18,16 @@ from ..errors import AuthorError, Refusal
 from ..files import cache_folder, read_tree, write_atomically
 from ..judge.bank import Bank, Unit
 from ..settings import FILE_NAME, choices, read_settings
+from .locating import PACKAGE
+from .seeds import secret_seed, seed_path
 
 if TYPE_CHECKING:
     from ..cases.homework import UnitSource
 
-PACKAGE = Path(__file__).resolve().parents[1]
-# The wheel carries the built-in homework inside the package; a checkout has it alongside.
-BUILT_IN = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 FROZEN = "frozen"  # the folder of a built zip that holds its bank
 SUITE = "suite"  # the one unit of a migrated unittest suite
 _SHAPES_THE_BANK = ("cases", "judge", "sandbox", "upload", "suite")
 _BANKS_KEPT = 20
-
-
-def locate(given: Path | None, untrusted: Path | None = None) -> Path:
-    """The current folder counts as an assignment only if it is not part of what is being graded."""
-    if given:
-        return (
-            _unzipped(given)
-            if given.is_file() and given.name != FILE_NAME
-            else (given.parent if given.is_file() else given).resolve()
-        )
-    here = Path.cwd().resolve()
-    if here == BUILT_IN or not (here / FILE_NAME).is_file():
-        return BUILT_IN
-    if untrusted:
-        loose = untrusted.is_file() and untrusted.suffix != ".zip"
-        if here.is_relative_to((untrusted.parent if loose else untrusted).resolve()):
-            print(
-                f"Ignoring the {FILE_NAME} that lies with the submission; grading the built-in "
-                "homework. If that file is yours, pass --assignment .",
-                file=sys.stderr,
-            )
-            return BUILT_IN
-    return here
-
-
-def _unzipped(archive: Path) -> Path:
-    import zipfile
-
-    if not zipfile.is_zipfile(archive):
-        raise Refusal(f"{archive} is neither a folder nor an autograder.zip.")
-    with zipfile.ZipFile(archive) as opened:
-        if FILE_NAME not in opened.namelist():
-            raise Refusal(f"{archive} has no {FILE_NAME}: it is not an autograder.zip.")
-        return unpacked({name: opened.read(name) for name in opened.namelist() if name[-1] != "/"})
-
-
-def unpacked(files: dict[str, bytes]) -> Path:
-    """A frozen assignment's files as a folder in the cache."""
-    folder = (
-        cache_folder() / "frozen" / hashlib.sha256(msgspec.msgpack.encode(files)).hexdigest()[:24]
-    )
-    for name, data in files.items():
-        path = folder / name
-        if path.resolve().is_relative_to(folder.resolve()) and not (
-            path.is_file() and path.read_bytes() == data
-        ):
-            write_atomically(path, data)
-    return folder
 
 
 class Assignment:
@@ -149,24 +99,11 @@ class Assignment:
 
     @cached_property
     def seed_path(self) -> Path:
-        path = self.folder / Path(self.settings.cases.secret_seed_file).expanduser()
-        usable = os.access(path, os.R_OK) if path.exists() else os.access(path.parent, os.W_OK)
-        if self.folder != BUILT_IN or (usable and BUILT_IN.parent != PACKAGE):
-            return path
-        # An installed package is no place for a secret, and an upgrade would lose it.
-        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-        return data / "numgrade" / path.name.lstrip(".")
+        return seed_path(self.folder, self.settings.cases.secret_seed_file)
 
     @cached_property
     def secret_seed(self) -> str:
-        path = self.seed_path
-        if not path.exists():
-            make_secret_seed(path)
-        if seed := path.read_text(encoding="utf-8-sig", errors="replace").strip():
-            return seed
-        raise AuthorError(
-            f"The secret seed {path} is empty. Restore it, or delete it for a new one."
-        )
+        return secret_seed(self.seed_path)
 
     @cached_property
     def version(self) -> str:
@@ -283,17 +220,6 @@ class Assignment:
                     f"{FILE_NAME}: `weights.{name}` is not in the reference. "
                     + choices(name, list(bank.functions))
                 )
-
-
-def make_secret_seed(path: Path) -> None:
-    import tempfile
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".seed-") as draft:
-        draft.write(os.urandom(16).hex() + "\n")
-        draft.flush()
-        with contextlib.suppress(FileExistsError):  # of two graders starting at once, one wins
-            os.link(draft.name, path)
 
 
 def _forget_old_banks(folder: Path) -> None:

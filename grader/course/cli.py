@@ -101,7 +101,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _assignment(options: argparse.Namespace) -> Assignment:
-    from .assignment import Assignment, locate
+    from .assignment import Assignment
+    from .locating import locate
 
     folder = locate(options.assignment, getattr(options, "path", None))
     os.chdir(folder.anchor)  # new interpreters import from the current folder

@@ -13,7 +13,8 @@ from ..judge.grading import unfinished_rows
 from ..report.html import templates as pages
 from ..selfcheck.handout import FILE, Handout
 from ..settings import Settings
-from .assignment import PACKAGE, Assignment
+from .assignment import Assignment
+from .locating import PACKAGE
 from .subjects import templates
 
 _STAFF_ONLY = ("bundled/", "cases/", "checks/", "cohort/", "course/", "suite/")

@@ -9,8 +9,9 @@ from ..files import read_tree, write_atomically, zipped
 from ..judge.grading import unfinished_rows
 from ..report.gradescope import results_json
 from ..results import Result
-from .assignment import BUILT_IN, PACKAGE, Assignment
+from .assignment import Assignment
 from .handout import handout_files
+from .locating import BUILT_IN, PACKAGE
 from .validation import validate
 
 _SCRIPTS = ("setup.sh", "run_autograder")

@@ -8,7 +8,9 @@ from pathlib import Path
 from ..errors import Refusal
 from ..files import read_tree, write_atomically
 from ..settings import FILE_NAME
-from .assignment import BUILT_IN, Assignment, make_secret_seed
+from .assignment import Assignment
+from .locating import BUILT_IN
+from .seeds import secret_seed
 
 
 def start(folder: Path, from_built_in: bool) -> None:
@@ -18,7 +20,7 @@ def start(folder: Path, from_built_in: bool) -> None:
     files[".gitignore"] = b".secret-seed\n__pycache__/\n*.zip\n"
     for name, data in files.items():
         write_atomically(folder / name, data)
-    make_secret_seed(folder / ".secret-seed")
+    secret_seed(folder / ".secret-seed")
     print(
         f"Started an assignment in {folder}. Edit reference/ and checks/, then:\n\n"
         f"    cd {shlex.quote(str(folder))}\n    grader validate\n    grader build --out dist"

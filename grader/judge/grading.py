@@ -6,37 +6,21 @@ import time
 import traceback
 from collections.abc import Collection
 from contextlib import closing
-from typing import Protocol
 
 from msgspec import Struct
 
 from ..errors import Refusal
 from ..results import Result, Row, Standing
 from ..sandbox.protocol import Load
-from ..sandbox.session import Host, Session
+from ..sandbox.session import Host
 from ..settings import Settings
-from ..text import listed
+from ..text import listed, printable
 from ..upload.matching import Upload
 from . import feedback
-from .bank import Bank, Check, Function
-from .derivative import Derivative
-from .diagnosis import diagnose, fingerprint
-from .recognizers import Finding
+from .bank import Bank, Check
+from .explaining import Explainer, Illustrator
 from .replay import Attempt, Replay
 from .scoring import blank_rows, conventions_name, row_name
-from .trial import Evidence, Verdict
-
-ROUGHLY_CONSISTENT = 100  # allowances, which were sized for the reference's scale
-
-
-class Illustrator(Protocol):
-    """Improves on a failure's message with the help of the reference. It never moves a score."""
-
-    def shrink(
-        self, attempt: Attempt, finding: Finding | None, session: Session
-    ) -> Verdict | None: ...
-
-    def picture(self, attempt: Attempt, session: Session) -> bytes | None: ...
 
 
 class Job(Struct):
@@ -46,6 +30,7 @@ class Job(Struct):
     only: Collection[str] | None = None  # the functions to grade, if not all
     illustrator: Illustrator | None = None
     rows: list[Row] | None = None  # where the bank is partial, the rows of the whole
+    keep_prints: bool = False
 
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
@@ -103,6 +88,9 @@ class _Grading:
         self.checks = [check for check in job.bank.checks if row_name(check) in self.rows]
         self.replay = Replay(job.bank)
         self.words = feedback.Feedback(job.upload, job.settings.limits)
+        self.explainer = Explainer(
+            self.replay, host, self.words, job.illustrator, self.result.staff_notes
+        )
         self.leads: dict[str, Row] = {}
 
     def public_phase(self) -> None:
@@ -155,17 +143,9 @@ class _Grading:
         if helpers:
             self._settle(helpers + [attempt.check for attempt in attempts if attempt.flawed])
 
-    def _values(self, function: str, hidden: bool = False) -> list[Attempt]:
-        return [
-            attempt
-            for attempt in self.replay.attempts.values()
-            if attempt.check.function == function
-            and (attempt.check.kind, attempt.check.hidden) == ("values", hidden)
-        ]
-
     def _computes_something(self, function: str) -> bool:
         """A constant can be symmetric, stable and tidy, so those rows wait for a right value."""
-        return any(attempt.passed for attempt in self._values(function))
+        return any(attempt.passed for attempt in self.replay.values(function))
 
     def _fill(self, checks: list[Check]) -> None:
         for check in sorted(checks, key=lambda check: check.kind != "values"):
@@ -190,6 +170,10 @@ class _Grading:
         if check.leaderboard and verdict.measure is not None:
             self.result.leaderboard.append(Standing(check.leaderboard, round(verdict.measure, 4)))
         if attempt.passed:
+            if self.job.keep_prints:
+                row.printed = next(
+                    (printable(r.printed, 700) for r in verdict.outputs if r.printed), ""
+                )
             _award(row, attempt, bool(attempt.before and not attempt.before.passed))
             return
         fault = verdict.last_fault
@@ -206,7 +190,7 @@ class _Grading:
             row.outcome, row.output = "not_attempted", self.words.unwritten(check.function, fault)
             row.leading = not lead
         else:
-            self._explain(row, attempt, verdict)
+            self.explainer.explain(row, attempt, verdict)
             self._offer_lead(row, check.function)
         self.leads.setdefault(check.function, row)
 
@@ -214,76 +198,6 @@ class _Grading:
         """A function's first failure carries its message; a blocked row has none to carry."""
         if function not in self.leads or self.leads[function].outcome == "blocked":
             self.leads[function], row.leading = row, True
-
-    def _explain(self, row: Row, attempt: Attempt, verdict: Verdict) -> None:
-        check = attempt.check
-        function = self.bank.functions[check.function]
-        together = (
-            self._values(check.function, check.hidden) if check.kind == "values" else [attempt]
-        )
-        finding = None
-        row.outcome, row.output = "failed", "It does not give the expected result."
-        try:
-            finding = diagnose(function, together)
-            finding = self._with_own_derivative(function, check, finding)
-            row.mistake, row.fingerprint = finding and finding.id, fingerprint(verdict)
-            self._show(row, self._evidence(attempt, verdict), finding)
-            if self.job.illustrator and not check.hidden:
-                self._illustrate(row, attempt, finding, self.job.illustrator)
-        except Exception:  # the grade stands, even if no good message can be made
-            self.result.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
-
-    def _show(self, row: Row, evidence: Evidence, finding: Finding | None) -> None:
-        row.output = self.words.failure(evidence, finding)
-        runs = not evidence.fault or evidence.fault.kind not in ("syntax", "unwritten", "policy")
-        row.failing_arguments = evidence.arguments if runs else None
-
-    def _evidence(self, attempt: Attempt, verdict: Verdict) -> Evidence:
-        trial, fault = verdict.trial, verdict.last_fault
-        if attempt.fatal and len(verdict.outputs) > 1 and trial.calls:
-            # Replies come in bunches, so the last one heard need not be the last one made.
-            with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
-                session.submit(trial.calls, promptly=True)
-                again = trial.judge(session)
-            if not again.last_fault:
-                return Evidence(fault=fault)
-            verdict = again
-        return trial.evidence(verdict, verdict.smallest_wrong())
-
-    def _illustrate(
-        self, row: Row, attempt: Attempt, finding: Finding | None, illustrator: Illustrator
-    ) -> None:
-        fault = attempt.verdict and attempt.verdict.last_fault
-        if fault and fault.kind != "exception":
-            return
-        with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
-            if smaller := illustrator.shrink(attempt, finding, session):
-                self._show(row, smaller.trial.evidence(smaller, smaller.smallest_wrong()), finding)
-            row.picture = illustrator.picture(attempt, session)
-
-    def _with_own_derivative(
-        self, function: Function, failed: Check, finding: Finding | None
-    ) -> Finding | None:
-        """Notices a wrong derivative that faithfully follows the student's own wrong function."""
-        if failed.hidden or failed.kind != "values" or (finding and finding.id == "constant"):
-            return finding
-        for check in self.bank.checks:
-            if (check.function, check.kind, check.hidden) != (function.name, "property", False):
-                continue
-            trial = check.trial()
-            if isinstance(trial, Derivative) and trial.of in self.replay.at_fault:
-                with closing(self.replay.open(self.host, check)) as session:
-                    session.submit(trial.calls)
-                    if trial.judge(session).used > ROUGHLY_CONSISTENT:
-                        continue
-                remark = (
-                    f"It is the correct derivative of your own {trial.of}, which is wrong: fix "
-                    "that first, then carry the change over."
-                )
-                if finding:
-                    return Finding(finding.id, f"{finding.hint} {remark}")
-                return Finding("follows-own-mistake", remark)
-        return finding
 
     def _fill_conventions(self, row: Row, check: Check) -> None:
         attempt = self.replay.attempts[check.key]
@@ -302,7 +216,7 @@ class _Grading:
             )
             evidence = verdict.trial.call_evidence(verdict, verdict.breach.case)
             row.outcome, row.mistake = "failed", finding.id
-            self._show(row, evidence, finding)
+            self.explainer.show(row, evidence, finding)
             self._offer_lead(row, check.function)
 
 

@@ -60,6 +60,14 @@ class Replay:
         seconds = check.seconds or host.limits.call_seconds
         return host.open(Begin(check.function, seconds, replaced, halted), reuse)
 
+    def values(self, function: str, hidden: bool = False) -> list[Attempt]:
+        return [
+            attempt
+            for attempt in self.attempts.values()
+            if attempt.check.function == function
+            and (attempt.check.kind, attempt.check.hidden) == ("values", hidden)
+        ]
+
     def settle(self, host: Host, checks: list[Check]) -> None:
         """Runs the checks, and charges each failure to the function that causes it."""
         attempts = self._run(host, [(check, set()) for check in checks])

@@ -59,6 +59,11 @@ class Terminal:
         blocks += map(self._detail, failures if total else failures[:MAX_DETAILS])
         if not total and len(failures) > MAX_DETAILS:
             blocks.append("For the message about any other function, check it by name.")
+        printed = {row.function: row.printed for row in reversed(rows) if row.printed}
+        for function, text in list(printed.items())[::-1][:MAX_DETAILS]:
+            blocks.append(
+                f"One call of {function} printed:\n{textwrap.indent(text.rstrip(), ' ' * 6)}"
+            )
         # The overview comes last, where a long list of failures cannot scroll it away.
         blocks.append(self._overview(rows))
         blocks += map(self._wrapped, [*_asides(rows), *summary(result, withheld, with_start=False)])

@@ -63,6 +63,13 @@ def die_with_parent() -> None:
     _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
+def leave_room_for_host() -> None:
+    """So that a check that forks without end cannot keep the next check from starting."""
+    lower_limit(
+        resource.RLIMIT_NPROC, resource.getrlimit(resource.RLIMIT_NPROC)[1] - MAX_PROCESSES // 2
+    )
+
+
 def mapped_bytes() -> int:
     with open("/proc/self/statm") as statm:
         return int(statm.read().split()[0]) * resource.getpagesize()
@@ -83,6 +90,8 @@ class Confinement:
         roots = {*map(os.path.realpath, _SYSTEM_FILES.split() + self.libraries + shared_objects)}
         self.readable = [path for root in roots for path in _around(root, secrets)]
         self.filter = _system_call_filter()
+        # Containers on one host repeat process ids, yet share each user's limit on processes.
+        self._user_offset = 7919 * os.stat("/proc/self/ns/pid").st_ino
         # Another user could not reach a scratch folder inside root's private TMPDIR.
         temporary = tempfile.gettempdir()
         self.scratch_home = "/tmp" if self.as_root and not _open_to_others(temporary) else temporary
@@ -124,7 +133,7 @@ class Confinement:
         detours = {path: f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in closed}
         if detours:
             _reroute_imports(detours)
-        user = FIRST_USER_ID + os.getpid() % USER_IDS
+        user = FIRST_USER_ID + (self._user_offset + os.getpid()) % USER_IDS
         os.chown(scratch, user, user)
         os.setgroups([])
         os.setresgid(user, user, user)

@@ -161,6 +161,7 @@ def _host(
 def _check(worker: Worker, host: socket.socket, descriptors: list[int], folder: str) -> None:
     host.close()
     confinement.die_with_parent()
+    confinement.leave_room_for_host()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     worker.channel = _greet(descriptors[0])
     worker.oracle = Channel(descriptors[1], descriptors[1]) if descriptors[1:] else None

@@ -56,7 +56,8 @@ class Handout(Struct):
     ) -> Result:
         rows = [replace(row) for row in self.rows]
         return grade(
-            Job(upload, self.bank, self.settings, only, rows=rows), self.host(upload, started)
+            Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True),
+            self.host(upload, started),
         )
 
 

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from grader.cohort.batch import run_batch
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.marker import Marker
 from grader.report.gradescope import results_json
 from grader.sandbox.spawner import Spawner

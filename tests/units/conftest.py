@@ -2,7 +2,8 @@ import contextlib
 
 import pytest
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
+from grader.course.locating import BUILT_IN
 from grader.course.marker import Marker
 from grader.sandbox.spawner import Spawner
 from tests.support import submission

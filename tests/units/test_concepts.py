@@ -3,8 +3,9 @@ import json
 import pytest
 from msgspec import msgpack
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
 from grader.course.handout import handout_files
+from grader.course.locating import BUILT_IN
 from grader.report.gradescope import results_json
 from grader.selfcheck.handout import FILE
 from reference import concepts

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from grader.course.assignment import BUILT_IN, Assignment
+from grader.course.assignment import Assignment
 from grader.course.handout import handout_files
+from grader.course.locating import BUILT_IN
 from tests.support import ROOT, cli, lead, losers, submission
 from tests.units.conftest import FILES
 

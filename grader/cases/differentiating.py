@@ -1,0 +1,80 @@
+"""Checks of a derivative against finite differences."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import AuthorError
+from ..judge import tolerances
+from ..judge.derivative import Derivative, stencil
+from ..judge.display import call_text
+from ..judge.shapes import canonical
+from ..judge.trial import Trial
+from .allowances import TINY, size_of
+from .comparing import Compare
+from .reference import Reference
+from .specs import Case, NoUsableCase, Spec, picked
+
+
+@dataclass(kw_only=True)
+class Differentiate(Spec):
+    of: Any
+    argument: str | None = None
+
+    def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
+        names = list(cases[0])
+        name = self.argument or names[0]
+        if name not in names or type(cases[0][name]) is not np.ndarray:
+            raise AuthorError(f'"{self.title}": `wrt` must name an array among {", ".join(names)}.')
+        trial = Derivative(
+            of=self.of.__name__,
+            argument=names.index(name),
+            its_argument=list(picked(self.of, cases[0], self.title)).index(name),
+            starts=[0],
+            steps=[],
+            shapes=[],
+            allowances=[],
+        )
+        routes = [
+            Compare(target=t, cases=self.cases, title=self.title) for t in (self.target, self.of)
+        ]
+        for case in cases:
+            arrays = [item for item in case.values() if type(item) is np.ndarray]
+            step = 0.01 / max(1, *(float(np.abs(array).max(initial=0)) for array in arrays))
+            inner = routes[1].used(case)
+            calls = [
+                self.call(case),
+                *stencil(trial.of, list(inner.values()), trial.its_argument, step),
+            ]
+            results = [
+                canonical(r.observe(c, reference, strict=True))
+                for r, c in zip(routes, (case, inner))
+            ]
+            slack = [
+                r.allowance(c, e, 1, reference) for r, c, e in zip(routes, (case, inner), results)
+            ]
+            if slack[0] is None or slack[1] is None:
+                continue
+            trial.shapes.append(np.shape(results[0]))
+            trial.steps.append(step)
+            session = reference.session()
+            session.submit(calls)
+            pair = trial.both_routes(len(trial.steps) - 1, session.collect())
+            error = float(np.abs(pair[0] - pair[1]).max()) if pair else np.inf
+            if not pair or not error <= 1e-3 * max(size_of(pair[1]), 1):
+                raise AuthorError(
+                    f'"{self.title}": the reference\'s {self.function} is not the derivative of '
+                    f"its {trial.of}, or this case is too near a kink.\n"
+                    + call_text(self.function, list(case.values()))
+                )
+            # Whatever passes the values checks of both functions passes this one.
+            inherited = slack[0].max() + 2 * slack[1].max() / step
+            trial.allowances.append(float(tolerances.STENCIL_MARGIN * error + inherited + TINY))
+            trial.calls += calls
+            trial.starts.append(len(trial.calls))
+        if not trial.calls:
+            raise NoUsableCase(f'"{self.title}": every case is too near a threshold.')
+        return trial
