@@ -116,7 +116,10 @@ class Schedules(Spec):
         """Only results that every legal way of sampling can give are required."""
         required = np.flatnonzero(least).tolist()
         if len(required) < 2:
-            raise AuthorError(f'"{self.title}": a case has one result, so it shows no randomness.')
+            raise AuthorError(
+                f'"{self.title}": a case shows no randomness. The reference and its '
+                "`schedule=True` variants must have at least two results in common."
+            )
         miss = 1 - least[required].min()
         repeats = math.ceil(math.log(tolerances.FALSE_ALARM / len(required)) / math.log(miss))
         if repeats > MAX_REPEATS:

@@ -100,15 +100,18 @@ newton_runs = arguments(
 ).filter(_stays_ordinary(newton))
 gentle = arguments(lr=st.sampled_from([0.25, 0.2, 0.1, 0.15]), lam=penalties)
 solvable = arguments(_starts((4, 6), (2, 2), full_rank=True), lam=penalties)
-# At zero the gradient is exactly [0, -0.5], so its norm ties with tol.
-exact_tie = {
+# At zero, this gradient and its norm are exact in floating point, so the norm can tie with tol.
+balanced: Case = {
     "theta": np.zeros(2),
     "X": np.array([[1.0, 1.0], [1.0, -1.0]]),
     "y": np.array([1.0, 0.0]),
+    "lam": 0.25,
+}
+exact_tie = {
+    **balanced,
     "lr": 0.5,
     "max_steps": 2,
-    "lam": 0.25,
-    "tol": 0.5,
+    "tol": float(np.linalg.norm(regularized_gradient(**balanced, penalty="l2"))),
 }
 # Long enough that a stop nobody asked for shows.
 long_run = {**exact_tie, "theta": np.array([0.3, -0.2]), "max_steps": 80, "steps": 80, "tol": 0.0}

@@ -89,7 +89,11 @@ class _Report:
         ]
         ids = Counter(mistake.id for mistake in catalogue)
         for mistake in catalogue:
-            problem = "" if mistake.caught else "it passes every public check"
+            problem = (
+                ""
+                if mistake.caught
+                else "it passes every public check; if it is now right, delete it"
+            )
             self._record(
                 "caught", mistake.id, problem or "its id is used twice" * (ids[mistake.id] > 1)
             )

@@ -158,7 +158,7 @@ def minibatch_without_replacement(
     """Samples each batch without replacement."""
     for _ in range(steps):
         batch = rng.choice(len(y), size=batch_size, replace=False)
-        theta = _step(theta, X[batch], y[batch], lr, lam)
+        theta = theta - lr * regularized_gradient(theta, X[batch], y[batch], lam, "l2")
     return theta
 
 
@@ -179,7 +179,7 @@ def minibatch_slicing_an_order(
         if start == 0:
             order = rng.permutation(len(y))
         batch = order[start : start + batch_size]
-        theta = _step(theta, X[batch], y[batch], lr, lam)
+        theta = theta - lr * regularized_gradient(theta, X[batch], y[batch], lam, "l2")
     return theta
 
 
