@@ -18,4 +18,4 @@ def listed(names: list[str], limit: int = 6) -> str:
 
 
 def points(value: float) -> str:
-    return f"{value:.4f}".rstrip("0").rstrip(".")
+    return f"{value:.3f}".rstrip("0").rstrip(".")

@@ -62,7 +62,7 @@ class Terminal:
         printed = {row.function: row.printed for row in reversed(rows) if row.printed}
         for function, text in list(printed.items())[::-1][:MAX_DETAILS]:
             blocks.append(
-                f"One call of {function} printed:\n{textwrap.indent(text.rstrip(), ' ' * 6)}"
+                f"Printed while checking {function}:\n{textwrap.indent(text.rstrip(), ' ' * 6)}"
             )
         # The overview comes last, where a long list of failures cannot scroll it away.
         blocks.append(self._overview(rows))
