@@ -30,9 +30,9 @@ class Table(msgspec.Struct, forbid_unknown_fields=True):
 class Shares(Table):
     """How a function's points divide among the kinds of row that it has."""
 
-    values: Positive = 14
-    property: Positive = 6
-    stability: Positive = 5
+    values: Positive = 16
+    property: Positive = 7
+    stability: Positive = 4
     conventions: Positive = 1
 
 

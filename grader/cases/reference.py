@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -68,5 +67,4 @@ class Reference:
         self, script: str, arguments: list[str], inputs: dict[str, str], outputs: list[str]
     ) -> dict[str, str | None]:
         main = self._modules[script.removesuffix(".py")].main
-        with contextlib.redirect_stdout(io.StringIO()):
-            return run_among_files(main, [script, *arguments], inputs, outputs, 1 << 28)
+        return run_among_files(main, [script, *arguments], inputs, outputs, 1 << 28)

@@ -45,7 +45,7 @@ def diagnose(function: Function, attempts: list[Attempt]) -> Finding | None:
             "It gives the same result on every run, so the order of the examples is not random. "
             "Does it draw one at all, and does it seed a generator with a constant?",
         )
-    if all(isinstance(verdict.trial, Comparison) for verdict in failing):
+    if all(isinstance(v.trial, Comparison) and not v.claims for v in failing):
         cases = [case for verdict in failing for case in _seen(function, verdict)]
         if not any(reply.fault for verdict in failing for reply in verdict.outputs):
             return recognize(cases)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -25,7 +27,7 @@ class LocalSession(Session):
         self._calls = calls
 
     def collect(self) -> list[Reply]:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
             return [
                 perform(
                     self._operations.get(call.function) or self._functions[call.function],
