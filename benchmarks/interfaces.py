@@ -8,7 +8,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from grader.course.locating import BUILT_IN
 from grader.course.subjects import alternatives
 from tests.support import copy_of_homework, submission
 
-from .timing import BASELINE, GRADER, ROOT, Command, heading, measure, seconds
+from .timing import BASELINE, GRADER, ROOT, Command, heading, measure, run_sections, seconds
 
 SUMMED = "def nll_gradient(theta, X, y): return X.T @ (sigmoid(X @ theta) - y)"
 
@@ -120,7 +119,4 @@ def catalogue(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (grade, zips, staff, catalogue)}
-    for chosen in sys.argv[1:] or sections:
-        with tempfile.TemporaryDirectory() as folder:
-            sections[chosen](Path(folder))
+    run_sections(grade, zips, staff, catalogue)

@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,7 +23,7 @@ from grader.sandbox.portable import PortableHost
 from grader.upload.matching import Upload
 from tests.support import copy_of_homework, submission
 
-from .timing import GRADER, ROOT, seconds
+from .timing import GRADER, ROOT, run_sections, seconds
 
 IN_LOOPS = ROOT / "examples" / "submissions" / "in_loops"
 
@@ -141,7 +140,4 @@ def agreement(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (throttled, repeated, agreement, seeds)}
-    for chosen in sys.argv[1:] or sections:
-        with tempfile.TemporaryDirectory() as folder:
-            sections[chosen](Path(folder))
+    run_sections(throttled, repeated, agreement, seeds)

@@ -1,4 +1,4 @@
-"""Other graders beside numgrade, on the same work: python -m benchmarks.rivals
+"""Other graders beside numgrade, on the same work: python -m benchmarks.rivals [SECTION ...]
 
 Otter, nbgrader and check50 are installed into a scratch environment. Each grades the same four
 functions on the same twenty fixed inputs, and must give full marks.
@@ -7,9 +7,9 @@ functions on the same twenty fixed inputs, and must give full marks.
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from grader.course.assignment import Assignment
 from grader.course.locating import BUILT_IN
 from tests.support import submission
 
-from .timing import GRADER, ROOT, heading, measure, seconds
+from .timing import GRADER, ROOT, heading, measure, run_sections, seconds
 
 SOLUTION = """import numpy as np
 def sigmoid(z): return 1 / (1 + np.exp(-z))
@@ -128,7 +128,7 @@ def otter(folder: Path, tools: Path) -> float:
     seconds([tools / "otter", "generate"], folder)
     command = [tools / "otter", "run", "--no-logo", "-a", "autograder.zip", "small.py"]
     require("4.000 / 4.000", command, folder)
-    return measure("Otter", command, folder, runs=5)
+    return measure("Otter", command, folder, runs=3)
 
 
 def nbgrader(folder: Path, tools: Path) -> float:
@@ -152,7 +152,7 @@ def nbgrader(folder: Path, tools: Path) -> float:
     program = [tools / "nbgrader"]
     course = "--CourseDirectory.course_id=course"
     seconds([*program, "generate_assignment", "hw", course], folder)
-    ratio = measure("nbgrader", [*program, "autograde", "hw", "--force", course], folder, runs=5)
+    ratio = measure("nbgrader", [*program, "autograde", "hw", "--force", course], folder, runs=3)
     seconds([*program, "export", course], folder)
     require(",4.0,4.0", ["cat", "grades.csv"], folder)
     return ratio
@@ -168,19 +168,19 @@ def live_hypothesis(scratch: Path) -> None:
     print(f"\nThe usual recipe takes {theirs / ours:.1f} times as long.")
 
 
+def other_graders(scratch: Path) -> None:
+    tools = scratch / "tools" / "bin"
+    seconds([sys.executable, "-m", "venv", tools.parent])
+    packages = ["otter-grader", "nbgrader", "check50", "ipykernel", f"numpy=={np.__version__}"]
+    seconds([tools / "pip", "install", *packages])
+    os.environ["PATH"] = f"{tools}{os.pathsep}{os.environ['PATH']}"  # nbgrader runs other programs
+    heading("Twenty fixed checks")
+    graders = (numgrade, gradescope_utils, check50, otter, nbgrader)
+    ratios = {grader.__name__: grader(scratch / grader.__name__, tools) for grader in graders}
+    print()
+    for name, ratio in ratios.items():
+        print(f"{name}: {ratio / ratios['numgrade']:.1f} times numgrade's time")
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        live_hypothesis(scratch)
-        seconds([sys.executable, "-m", "venv", scratch / "tools"])
-        tools = scratch / "tools" / "bin"
-        packages = ["otter-grader", "nbgrader", "check50", "ipykernel", f"numpy=={np.__version__}"]
-        seconds([tools / "pip", "install", *packages])
-        heading("Twenty fixed checks")
-        ratios = {
-            f.__name__: f(scratch / f.__name__, tools)
-            for f in (numgrade, gradescope_utils, check50, otter, nbgrader)
-        }
-        print()
-        for grader, ratio in ratios.items():
-            print(f"{grader}: {ratio / ratios['numgrade']:.1f} times numgrade's time")
+    run_sections(live_hypothesis, other_graders)

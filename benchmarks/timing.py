@@ -6,6 +6,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -53,3 +54,11 @@ def measure(
 
 def heading(title: str) -> None:
     print(f"\n| {title} | Time | Ratio |\n|---|---|---|", flush=True)
+
+
+def run_sections(*sections: Callable[[Path], None]) -> None:
+    """Runs those named on the command line, or all, each in a scratch folder."""
+    by_name = {section.__name__: section for section in sections}
+    for name in sys.argv[1:] or by_name:
+        with tempfile.TemporaryDirectory() as folder:
+            by_name[name](Path(folder))
