@@ -26,6 +26,7 @@ from .outcomes import MAX_PATHS, TooManyPaths, outcomes
 from .reference import Reference
 from .specs import Case, Spec, picked
 
+FIRST_REPEATS = 36  # usually enough to see every schedule of a tiny case
 MAX_REPEATS = 2000
 _SENSITIVITY = 10  # assumed, since these answers are too many to nudge one by one
 
@@ -65,6 +66,7 @@ class OneOf(Spec):
             calls=[self.call(case, watched=True) for case in cases],
             options=list(map(encode_answers, options)),
             owners=list(range(len(cases))),
+            further=[],
             random=False,
         )
 
@@ -83,7 +85,8 @@ class Schedules(Spec):
 
     def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
         legal = [self.target, *(item.code for item in reference.schedules(self.target))]
-        trial = Choice(options=[], owners=[], random=True)
+        trial = Choice(options=[], further=[], owners=[], random=True)
+        further_owners: list[int] = []
         for index, case in enumerate(cases):
             values = list(case.values())
             try:
@@ -108,8 +111,10 @@ class Schedules(Spec):
             for repeat in range(repeats):
                 rng = wire.Rng(first_seed + repeat)
                 seeded = {k: rng if isinstance(v, wire.Rng) else v for k, v in case.items()}
-                trial.calls.append(self.call(seeded, watched=not repeat))
-                trial.owners.append(index)
+                early = repeat < FIRST_REPEATS
+                (trial.calls if early else trial.further).append(self.call(seeded, not repeat))
+                (trial.owners if early else further_owners).append(index)
+        trial.owners += further_owners
         return trial
 
     def _with_requirements(self, answers: Answers, least: np.ndarray) -> tuple[Answers, int]:

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import msgpack
 
 from ..sandbox import wire
+from ..sandbox.protocol import Call, Reply
 from ..sandbox.session import Session
 from .shapes import Unreadable, numbers, value_of
 from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
@@ -55,7 +56,8 @@ def encode_answers(answers: Answers) -> bytes:
 
 class Choice(Trial, kw_only=True):
     options: list[bytes]  # the answers to each case
-    owners: list[int]  # the case that each call repeats
+    further: list[Call]  # more repeats, made only while a required answer has not turned up
+    owners: list[int]  # the case that each call repeats, the further ones included
     random: bool
 
     @cached_property
@@ -63,7 +65,20 @@ class Choice(Trial, kw_only=True):
         return [Answers(*wire.decode(options)) for options in self.options]
 
     def judge(self, session: Session) -> Verdict:
-        verdict = Verdict(self, session.collect())
+        verdict = self._judged(session.collect())
+        if verdict.claims and self.further:
+            session.submit(self.further)
+            verdict = self._judged(verdict.outputs + session.collect())
+        return verdict
+
+    def graded_call(self, verdict: Verdict, case: int) -> Call | None:
+        return (self.calls + self.further)[case]
+
+    def compared(self, verdict: Verdict) -> int:
+        return len({case for reply, case in zip(verdict.outputs, self.owners) if not reply.fault})
+
+    def _judged(self, outputs: list[Reply]) -> Verdict:
+        verdict = Verdict(self, outputs)
         seen: list[set[int]] = [set() for _ in self.options]
         known: dict[tuple[int, bytes], tuple[int, float]] = {}  # repeats mostly agree to the bit
         quibbles: list[str] = []

@@ -50,6 +50,7 @@ class Replay:
         self.attempts: dict[tuple[str, bool], Attempt] = {}
         self.at_fault: set[str] = set()
         self._fatal: set[str] = set()  # functions that their callers need not wait for
+        self._seen_failing: set[str] = set()
         self._callees: dict[str, set[str]] = {}
 
     def open(
@@ -89,6 +90,7 @@ class Replay:
         guilty = [attempt for attempt in settled if attempt.flawed and not attempt.blocked_by]
         self.at_fault |= {attempt.check.function for attempt in guilty}
         self._fatal &= self.at_fault
+        self._seen_failing = self.at_fault & suspects
         for attempt in settled:
             if attempt.before:
                 attempt.excused_by = self._causes(attempt.before) or sorted(
@@ -181,9 +183,22 @@ class Replay:
             session.close()
         attempt.called = session.called - {attempt.check.function}
         fault = attempt.verdict and attempt.verdict.last_fault
-        if session.reused and attempt.flawed and not (fault and fault.kind in _OWN_DOING):
+        # A caller of a function that is known to fail gets its new process with the stubs.
+        excusable = host.can_stub and attempt.called & self._seen_failing
+        if (
+            session.reused
+            and attempt.flawed
+            and not (excusable or (fault and fault.kind in _OWN_DOING))
+        ):
             self._finish(host, *self._start(host, attempt, reuse=False))
-        elif attempt.fatal:
+            return
+        if (
+            attempt.flawed
+            and not excusable
+            and self.bank.functions[attempt.check.function].parameters
+        ):
+            self._seen_failing.add(attempt.check.function)
+        if attempt.fatal:
             self._fatal.add(attempt.check.function)
 
 

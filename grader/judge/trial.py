@@ -49,7 +49,7 @@ class Verdict(Struct):
 
     @property
     def compared(self) -> int:
-        return sum(reply.fault is None for reply in self.outputs)
+        return self.trial.compared(self)
 
     @property
     def last_fault(self) -> Fault | None:
@@ -76,6 +76,10 @@ class Trial(Struct, tag=True, dict=True, kw_only=True):
     def judge(self, session: Session) -> Verdict:
         """Collects the replies to `calls`, and may make further calls."""
         raise NotImplementedError
+
+    def compared(self, verdict: Verdict) -> int:
+        """On how many inputs there was a result to compare."""
+        return sum(reply.fault is None for reply in verdict.outputs)
 
     def evidence(self, verdict: Verdict, case: int) -> Evidence:
         reply, evidence = verdict.outputs[case], self.call_evidence(verdict, case)

@@ -10,7 +10,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,8 @@ class Worker:
             ".script": partial(run_script, self.loader),
             ".suite": Servant(self.root, self.loader.describe).serve,
         }
+        # Repeats of a random case ask for the same few values again and again.
+        self._answer_to = lru_cache(maxsize=256)(self._ask_oracle)
         self.used = False
         # Only in a process's first check must news outrun a crash: a later failure is repeated.
         self.eager = True
@@ -183,17 +185,20 @@ class Worker:
         self.channel.send(Replies([perform(function, call, self.codec, _undisclosed)]))
 
     def ask_reference(self, name: str, arguments: list[Any]) -> Any:
-        assert self.oracle is not None
         arguments = [
             Rng(int(item.integers(1 << 62))) if isinstance(item, np.random.Generator) else item
             for item in arguments
         ]
-        self.oracle.send(Run([Call(name, self.codec.encode(arguments))]))
+        value = self.codec.decode(self._answer_to(name, self.codec.encode(arguments)))
+        return np.float64(value) if type(value) is float else value
+
+    def _ask_oracle(self, name: str, arguments: bytes) -> bytes:
+        assert self.oracle is not None
+        self.oracle.send(Run([Call(name, arguments)]))
         answer = self.oracle.receive(from_worker)
         if not isinstance(answer, Replies) or answer.replies[0].fault:
             raise Unanswered
-        value = self.codec.decode(answer.replies[0].data)
-        return np.float64(value) if type(value) is float else value
+        return answer.replies[0].data
 
 
 def unpack(files: dict[str, bytes], root: str) -> None:
