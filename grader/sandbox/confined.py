@@ -32,6 +32,8 @@ class SocketLink(Link):
         self.partner: SocketLink | None = None  # answers its stubs, on its time
         self._outbox = memoryview(b"")
         self._used = 0.0
+        # The CPU time at which its first step began, which may be before the judge turns to it.
+        self.started_at: float | None = None
         self.reset_clocks()
         self._poll = select.poll()
         end.setblocking(False)
@@ -51,7 +53,7 @@ class SocketLink(Link):
 
     def allow(self, seconds: float) -> None:
         self._seconds, self._longest = seconds, max(self._longest, seconds)
-        self._step_started, self._slept = None, 0.0
+        self._step_started, self.started_at, self._slept = self.started_at, None, 0.0
         self._next_look = self._next_look or time.monotonic() + TICK_SECONDS
 
     def read(self) -> bytes:
@@ -144,7 +146,7 @@ class SocketLink(Link):
             self._slept += TICK_SECONDS
             self._slept_in_all += TICK_SECONDS
         in_all = CALLS_PER_CHECK * self._longest
-        if used - self._step_started > self._seconds:
+        if waited and used - self._step_started > self._seconds:  # else replies may be unread
             raise Lost("timeout", f"{self._seconds:g} s of CPU time on one call")
         if self.pid and used - self._check_started > in_all:
             raise Lost("timeout", f"{in_all:g} s of CPU time on one check")
@@ -230,6 +232,7 @@ class ConfinedHost(Host):
         reused = reuse and bool(self._idle)
         process = self._idle.pop() if reused else self._fork(None)
         process.reset_clocks()
+        process.started_at = None if reused else 0.0
         session = _ForkedSession(process, check, self.order)
         session.reused, session.idle = reused, self._idle if reuse else None
         return session
