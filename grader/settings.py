@@ -48,7 +48,7 @@ class Cases(Table):
 
 
 class Limits(Table):
-    call_seconds: Positive = 1.5
+    call_seconds: Positive = 1.2
     total_seconds: Positive = 420
     memory_mb: Count = 256
     result_mb: Annotated[int, Meta(ge=1, le=100)] = 2
