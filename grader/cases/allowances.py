@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..judge import tolerances
-from ..judge.shapes import numbers, own_numbers
+from ..judge.shapes import distance, own_numbers
 from ..sandbox import wire
 
 TINY = float(np.finfo(float).tiny)
@@ -34,12 +34,6 @@ def nudged(value: Any, pattern: int) -> Any:
         wobble = np.cos(1e4 * pattern * np.abs(value)) * (value * _GRID % 1 != 0)
         return value * (1 + tolerances.NUDGE * wobble)
     return value
-
-
-def distance(result: Any, expected: Any) -> float:
-    flat = numbers(result, expected, [])
-    error = np.inf if flat is None else np.abs(flat - own_numbers(expected)).max(initial=0)
-    return float(error) if np.isfinite(error) else np.inf
 
 
 def size_of(expected: Any) -> float:

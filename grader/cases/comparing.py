@@ -13,11 +13,11 @@ from ..judge import tolerances
 from ..judge.comparison import Comparison
 from ..judge.display import call_text
 from ..judge.program import Program, parse_files
-from ..judge.shapes import NOTHING, canonical, own_numbers, value_of
+from ..judge.shapes import NOTHING, canonical, distance, own_numbers, value_of
 from ..judge.trial import Trial
 from ..sandbox import wire
 from ..sandbox.protocol import Call
-from .allowances import distance, rounding_allowance, size_of
+from .allowances import rounding_allowance, size_of
 from .reference import Reference
 from .specs import Case, NoUsableCase, Spec, picked
 

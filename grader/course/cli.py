@@ -117,7 +117,8 @@ def _path(text: str) -> Path:
 def _early_spawner(trusted: bool) -> Iterator[Spawner | None]:
     """Forked once NumPy is loaded and before anything of the assignment is."""
     gc.disable()  # imports make many objects and no garbage
-    import numpy  # noqa: F401
+    # Both sides need these, and what is imported before the fork is imported once.
+    import hashlib, tempfile, traceback, numpy  # noqa: E401, F401, I001
 
     from ..sandbox import protocol, wire  # noqa: F401
     from ..sandbox.spawner import Spawner

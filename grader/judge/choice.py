@@ -13,7 +13,7 @@ from msgspec import msgpack
 from ..sandbox import wire
 from ..sandbox.protocol import Call, Reply
 from ..sandbox.session import Session
-from .shapes import Unreadable, numbers, value_of
+from .shapes import Unreadable, distance, numbers, value_of
 from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
 
 _UNLIKELY = 1e-8  # a mistake is not named if it would have shown an outcome that was never seen
@@ -37,16 +37,9 @@ class Answers(NamedTuple):
                     return 0, math.inf
                 errors = np.abs(self.table - flat).max(axis=1, initial=0)
             else:
-                errors = np.array([_distance(value, answer) for answer in self.values])
+                errors = np.array([distance(value, answer) for answer in self.values])
             best = int(errors.argmin())
             return best, float(errors[best] / self.allowance)
-
-
-def _distance(value: Any, answer: Any) -> float:
-    flat, wanted = numbers(value, answer, []), numbers(answer, answer, [])
-    if flat is None or wanted is None:
-        return math.inf
-    return float(np.nan_to_num(np.abs(flat - wanted).max(initial=0), nan=math.inf))
 
 
 def encode_answers(answers: Answers) -> bytes:
@@ -66,8 +59,9 @@ class Choice(Trial, kw_only=True):
 
     def judge(self, session: Session) -> Verdict:
         verdict = self._judged(session.collect())
-        if verdict.claims and self.further:
-            session.submit(self.further)
+        while verdict.claims and len(verdict.outputs) < len(self.owners):
+            made = len(verdict.outputs)
+            session.submit(self.further[made - len(self.calls) :][:made])  # as many again
             verdict = self._judged(verdict.outputs + session.collect())
         return verdict
 

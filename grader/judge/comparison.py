@@ -26,6 +26,11 @@ class Comparison(Trial, kw_only=True):
     def expected(self) -> list[Any]:
         return wire.decode(self.values)
 
+    def _like(self, case: int) -> Any:
+        """Of the expected form. Decoding the expected values is left for when they are needed."""
+        shape = self.shapes[case]
+        return self.expected[case] if shape is None else np.empty(shape)
+
     def allowance_of(self, case: int) -> np.ndarray:
         return np.frombuffer(self.allowance)[self.starts[case] : self.starts[case + 1]]
 
@@ -36,20 +41,25 @@ class Comparison(Trial, kw_only=True):
         starts = self.starts
         end = starts[len(verdict.outputs)]
         expected = np.frombuffer(self.flat)[:end]
-        results = expected.copy()
+        raw = bytearray(self.flat[: 8 * end])
+        results = np.frombuffer(raw)
         wrong, quibbles = set(verdict.wrong), list[str]()
-        for case, (reply, shape) in enumerate(zip(verdict.outputs, self.shapes)):
-            value = None if reply.fault else self.result_in(reply)
-            # Most results have just the documented form, and need no lining up.
-            if type(value) is float and shape == ():
-                results[starts[case]] = value
-            elif type(value) is np.ndarray and value.shape == shape and value.dtype.kind in "biuf":
-                results[starts[case] : starts[case + 1]] = value.ravel()
-            elif reply.fault or (flat := numbers(value, self.expected[case], quibbles)) is None:
+        cases = zip(verdict.outputs, self.shapes, starts, starts[1:])
+        for case, (reply, shape, start, stop) in enumerate(cases):
+            # Most results have just the documented form, and need no decoding or lining up.
+            opening = len(reply.data) - 8 * (stop - start)
+            if reply.fault:
                 wrong.add(case)
                 continue
+            if shape and opening > 0 and reply.data[:opening] == wire.floats_opening(shape):
+                raw[8 * start : 8 * stop] = reply.data[opening:]
+            elif type(value := self.result_in(reply)) is float and shape == ():
+                results[start] = value
+            elif (flat := numbers(value, self._like(case), quibbles)) is not None:
+                results[start:stop] = flat
             else:
-                results[starts[case] : starts[case + 1]] = flat
+                wrong.add(case)
+                continue
             if quibbles or reply.changed:
                 verdict.breach = verdict.breach or breach_in(case, reply, quibbles)
         with np.errstate(all="ignore"):

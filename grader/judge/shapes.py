@@ -96,6 +96,13 @@ def own_numbers(like: Any) -> np.ndarray:
     return flat
 
 
+def distance(value: Any, like: Any) -> float:
+    """The largest difference in any entry; infinite if anything but finite numbers differs."""
+    flat = numbers(value, like, [])
+    error = np.inf if flat is None else np.abs(flat - own_numbers(like)).max(initial=0)
+    return float(error) if np.isfinite(error) else np.inf
+
+
 def positions(like: Any, path: str = "") -> Iterator[str]:
     """An index such as `[1][0, 2]` for each of a canonical value's numbers."""
     if type(like) is np.ndarray:

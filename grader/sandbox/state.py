@@ -23,6 +23,7 @@ _CONSTANT = (type(None), int, float, complex, str, bytes, range, np.generic)
 class Snapshot:
     def __init__(self, modules: Iterable[ModuleType]) -> None:
         self._own = {module.__name__ for module in modules}
+        self._namespaces: list[tuple[dict[str, Any], list[str], list[Any]]] = []
         self._containers: list[tuple[Any, Any]] = []
         self._arrays: list[tuple[np.ndarray, bytes]] = []
         self._seen: set[int] = set()
@@ -40,6 +41,8 @@ class Snapshot:
         try:
             return (
                 self._opaque
+                # Libraries have thousands of names, and lists compare much faster than dicts.
+                or any(list(now.values()) != values for now, _, values in self._namespaces)
                 or any(now != then for now, then in self._containers)
                 or any(now.tobytes() != then for now, then in self._arrays)
                 or _settings() != self._settings
@@ -49,6 +52,8 @@ class Snapshot:
 
     def restore(self) -> None:
         """Undoes what was assigned in modules, for a worker that has no new process to turn to."""
+        for now, names, values in self._namespaces:
+            now.update(zip(names, values))
         for now, then in self._containers:
             if isinstance(now, dict):
                 now.update(then)
@@ -56,7 +61,8 @@ class Snapshot:
     def _watch(self, item: Any) -> Iterable[Any]:
         """Keeps a copy of one object, and returns those that it holds."""
         if isinstance(item, ModuleType):
-            names = self._kept(vars(item))
+            names = vars(item)
+            self._namespaces.append((names, list(names), list(names.values())))
             own = item.__name__ in self._own
             return [value for name, value in names.items() if own and not name.startswith("__")]
         if isinstance(item, dict):

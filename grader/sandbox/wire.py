@@ -138,6 +138,14 @@ class Codec:
         return _CONTAINERS[code](content)
 
 
+@lru_cache(maxsize=1024)
+def floats_opening(shape: tuple[int, ...]) -> bytes:
+    """What stands before the raw numbers in the encoding of a float64 array of this shape."""
+    zeros = np.zeros(shape)
+    data = encode(zeros)
+    return data[: len(data) - zeros.nbytes]
+
+
 def is_pandas(value: Any, type_name: str) -> bool:
     """Tests the type without paying for the import of pandas."""
     return isinstance(value, getattr(sys.modules.get("pandas"), type_name, ()))
