@@ -88,6 +88,7 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
                         first,
                         spec.leaderboard,
                         _needs(verdict),
+                        spec.curve is not None,
                     )
                 )
                 public += [(spec, trial)] * (not hidden)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import AuthorError
+from ..judge.display import typed
 from ..judge.recognizers import Finding
 from ..judge.replay import Attempt
 from ..judge.shapes import canonical, numbers, value_of
 from ..judge.trial import Verdict
 from ..sandbox import wire
+from ..sandbox.protocol import Call
 from ..sandbox.session import Session
 from .assignment import Assignment
 
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 CURVE_STEPS = 15
 VISIBLE_GAP = 0.02  # of the picture's height; curves that are closer explain nothing
+SHORT_ARGUMENT = 50  # characters: a matrix of three rows and two columns
+_UNROUND = re.compile(r"\.\d{3}|\de-")
 
 
 class Illustrator:
@@ -28,16 +33,18 @@ class Illustrator:
         self.assignment, self._draw = assignment, draw
 
     def shrink(self, attempt: Attempt, finding: Finding | None, session: Session) -> Verdict | None:
+        original = attempt.verdict
+        assert original is not None
+        first = original.smallest_wrong()
+        if _is_minimal(original.trial.graded_call(original, first)):
+            return None
         from ..cases.building import try_locally
         from ..cases.drawing import shrink
 
         unit, spec = self._source(attempt)
-        original = attempt.verdict
-        assert original is not None
         if not (spec.shrinkable and spec.count):
             return None
         named = next((item for item in unit.mistakes if finding and item.id == finding.id), None)
-        first = original.smallest_wrong()
         best, shortest = None, original.bulk(first)
 
         def still_fails(case: Case) -> bool:
@@ -67,9 +74,11 @@ class Illustrator:
 
     def picture(self, attempt: Attempt, session: Session) -> bytes | None:
         """The objective after each step of the student's optimizer and of the reference's."""
-        unit, spec = self._source(attempt)
         verdict = attempt.verdict
-        if not (self._draw and spec.curve and verdict and verdict.trial.calls):
+        if not (self._draw and attempt.check.may_have_curve and verdict and verdict.trial.calls):
+            return None
+        unit, spec = self._source(attempt)
+        if not spec.curve:
             return None
         from ..cases.specs import picked
 
@@ -104,6 +113,14 @@ class Illustrator:
         check = attempt.check
         unit = self.assignment.unit_source(self.assignment.bank.functions[check.function].unit)
         return unit, next(s for s in unit.graded[check.function].specs if s.title == check.title)
+
+
+def _is_minimal(call: Call | None) -> bool:
+    """A bank opens with Hypothesis's simplest cases, so a new search seldom beats one of them."""
+    if call is None:
+        return False
+    texts = map(typed, wire.decode(call.arguments))
+    return all(len(text) <= SHORT_ARGUMENT and not _UNROUND.search(text) for text in texts)
 
 
 def _raised(verdict: Verdict, case: int) -> tuple[str, list[str]] | None:

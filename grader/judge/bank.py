@@ -61,6 +61,7 @@ class Check(Struct):
     conventions: bool = False  # its run also decides the function's conventions row
     leaderboard: str | None = None
     needs: list[str] = []  # every function that it calls by name
+    may_have_curve: bool = True  # known without importing the check's source
 
     @property
     def key(self) -> tuple[str, bool]:
