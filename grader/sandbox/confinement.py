@@ -37,7 +37,7 @@ _SYSTEM_FILES = (
 # leaving the process group, shared memory, and whatever a newer kernel adds.
 _SYSTEM_CALLS = """
     read readv pread64 write writev pwrite64 lseek close close_range dup dup2 dup3 pipe pipe2
-    open openat creat stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2
+    creat stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2
     getdents getdents64 getcwd chdir fchdir readlink readlinkat mkdir mkdirat rmdir unlink unlinkat
     rename renameat renameat2 symlink symlinkat ftruncate fsync fdatasync umask sendfile fadvise64
     mmap munmap mremap mprotect madvise brk mbind get_mempolicy membarrier
@@ -243,6 +243,10 @@ def _system_call_filter() -> seccomp.SyscallFilter:
 
     rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")  # libc then uses clone, which is checked
     allow_when("clone", 0, 0, mask=sum(_CLONE_NAMESPACES))
+    # Before Linux 6.2, Landlock lets O_TRUNC empty a file that is not being opened for writing.
+    modes = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_WRONLY | os.O_TRUNC, os.O_RDWR | os.O_TRUNC)
+    for name, index in (("open", 1), ("openat", 2)):
+        allow_when(name, index, *modes, mask=os.O_WRONLY | os.O_RDWR | os.O_TRUNC)
     allow_when("prctl", 0, _PR_SET_PDEATHSIG)
     allow_when("prlimit64", 0, 0)
     allow_when("socketpair", 1, socket.SOCK_STREAM, mask=0xF)
