@@ -10,6 +10,8 @@ import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisException, Unsatisfiable
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from ..errors import AuthorError
 from ..files import cache_folder
@@ -20,6 +22,10 @@ from .strategies import salt
 MAX_SHRINK_CALLS = 50
 MIN_DISTINCT = 3
 WARM_UP = 10
+
+# Hypothesis mixes literals from imported modules into its draws, and has no setting against it.
+# A seed's cases would depend on the other units being drawn, and on where numgrade is installed.
+providers._get_local_constants = Constants
 
 
 class _Enough(BaseException):
