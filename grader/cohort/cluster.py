@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
+import logging
 import threading
 import uuid
-from concurrent.futures import Future
+from collections.abc import Awaitable, Iterator
+from concurrent.futures import CancelledError, Future
 
 from distributed import Client, KilledWorker, Worker, WorkerPlugin, get_worker
+from distributed.comm import CommClosedError
 
 from ..course.assignment import Assignment
 from ..course.locating import unpacked
@@ -51,35 +55,63 @@ def _grade(shipment: str, upload: bytes) -> Result:
     return plugin.grade(upload)
 
 
+async def _fetch(remote: Awaitable[Result]) -> Result:
+    return await remote
+
+
 class ClusterCrew:
     def __init__(self, assignment: Assignment, trusted: bool, address: str) -> None:
         self._assignment, self._name = assignment, f"numgrade-{uuid.uuid4().hex}"
+        for logger in ("distributed.client", "distributed.batched"):
+            logging.getLogger(logger).setLevel(logging.CRITICAL)  # a lost link logs tracebacks
         try:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise Refusal(f"--scheduler: cannot reach {address} ({error}).") from None
-        self._client.register_plugin(_Shipment(assignment, trusted), name=self._name)
-        self._executor = self._client.get_executor(pure=False)
+        shipment = _Shipment(assignment, trusted)
+        try:
+            self._client.run_on_scheduler(engine_digest)  # it has to unpickle each task too
+            self._client.register_plugin(shipment, name=self._name)
+        except Exception as error:  # a worker's ImportError arrives as a bare Exception
+            self.close()  # the scheduler keeps even a plugin that failed, for each new worker
+            raise Refusal(
+                f"The Dask cluster could not take the assignment ({error}). "
+                "Its scheduler and each worker need numgrade."
+            ) from None
 
     def width(self) -> int:
-        self._require_scheduler()
-        return max(sum(self._client.nthreads().values()), 1)
+        with self._connected():
+            return max(sum(self._client.nthreads().values()), 1)
 
     def submit(self, upload: bytes) -> Future[Result]:
-        self._require_scheduler()
-        return self._executor.submit(_grade, self._name, upload)
+        with self._connected():
+            remote = self._client.submit(_grade, self._name, upload, pure=False)
+            loop = self._client.loop.asyncio_loop  # type: ignore[union-attr]
+            # The futures of Dask's own executor never finish if fetching a result fails.
+            return asyncio.run_coroutine_threadsafe(_fetch(remote), loop)
 
     def result(self, future: Future[Result], upload: bytes) -> Result:
-        self._require_scheduler(lost=future.cancelled())
-        if isinstance(future.exception(), KilledWorker):  # Dask has already tried other workers
-            return fault(self._assignment, "Every Dask worker that tried to grade it died.")
-        return future.result()
+        with self._connected():
+            try:
+                return future.result()
+            except KilledWorker:  # Dask has already tried other workers
+                return fault(self._assignment, "Every Dask worker that tried to grade it died.")
 
     def close(self) -> None:
-        with self._client:
-            if self._client.status == "running":
-                self._client.unregister_worker_plugin(self._name)
+        # It fails if the scheduler is gone or a worker never had the plugin, and neither matters.
+        with self._client, contextlib.suppress(Exception), self._connected():
+            self._client.unregister_worker_plugin(self._name)
 
-    def _require_scheduler(self, lost: bool = False) -> None:
-        if lost or self._client.status != "running":
-            raise Refusal("The Dask scheduler was lost. Run the same command again to resume.")
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        """A request can fail before the client has noticed that the scheduler is gone."""
+        lost = Refusal("The Dask scheduler was lost. Run the same command again to resume.")
+        if self._client.status != "running":
+            raise lost
+        try:
+            yield
+        except Exception as error:
+            broken = isinstance(error, CancelledError | CommClosedError)
+            if broken or self._client.status != "running":
+                raise lost from None
+            raise
