@@ -1,10 +1,16 @@
-"""Using a worker's functions and objects from the judge, as if they were here."""
+"""How the body of a check or a figure uses a worker's functions and objects.
+
+Every value is copied, so a call can be printed and replayed from its bytes alone. A migrated
+suite expects exact types and shared state, and has proxies of its own in `grader.suite`.
+"""
 
 from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterator
 from typing import Any
+
+import numpy as np
 
 from .protocol import Call, Fault, Reply
 from .session import Session
@@ -39,15 +45,16 @@ def as_exception(fault: Fault) -> Raised:
 class Caller(Codec):
     """Makes calls in one session.
 
-    An object is accepted only by a route on which the reference gave one too. Elsewhere, one that
-    claims to equal everything could take part in a comparison.
+    A route says how a value was reached, as in "Net()" or "fit()". An object is accepted only by a
+    route on which the reference gave one too. Elsewhere, one that claims to equal everything could
+    take part in a comparison.
     """
 
     def __init__(self, session: Session, routes: set[str], learning: bool = False) -> None:
         super().__init__()
         self.session, self.routes, self._learning = session, routes, learning
         self._route = ""
-        self._remotes: dict[int, Remote] = {}
+        self._proxies: dict[int, CheckProxy] = {}
 
     def send(self, call: Call, route: str) -> Reply:
         return self.session.call(call)
@@ -65,13 +72,12 @@ class Caller(Codec):
             self.routes.add(route)
         return value
 
-    def call_remote(self, remote: Remote, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return self.invoke(".call", [remote, list(args), kwargs], f"{remote._route}()")
-
     def handle_for(self, value: Any) -> Handle | Rng:
-        if type(value).__name__ == "Generator":  # NumPy's
+        if isinstance(value, CheckProxy):
+            return value._handle
+        if isinstance(value, np.random.Generator):
             return Rng(int(value.integers(1 << 62)))
-        return value._handle if isinstance(value, Remote) else super().handle_for(value)
+        return super().handle_for(value)
 
     def object_for(self, token: Handle | Rng) -> Any:
         if isinstance(token, Rng):
@@ -80,13 +86,13 @@ class Caller(Codec):
             self.routes.add(self._route)
         elif self._route not in self.routes:
             raise as_exception(Fault("opaque", f"{self._route} gave a {token.type_name}"))
-        remote = self._remotes.setdefault(token.number, Remote(self, token))
-        vars(remote)["_route"] = self._route
-        return remote
+        proxy = self._proxies.setdefault(token.number, CheckProxy(self, token))
+        vars(proxy)["_route"] = self._route
+        return proxy
 
 
-class Remote:
-    """An object that lives in the worker."""
+class CheckProxy:
+    """An object in the worker, with the few operations that the body of a check needs."""
 
     _caller: Caller
     _handle: Handle
@@ -104,10 +110,10 @@ class Remote:
         self._caller.invoke(".set", [self, name, value], name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._caller.call_remote(self, args, kwargs)
+        return self._caller.invoke(".call", [self, list(args), kwargs], f"{self._route}()")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Remote) and self._operate("eq", other) is True
+        return isinstance(other, CheckProxy) and self._operate("eq", other) is True
 
     def __hash__(self) -> int:
         return self._handle.number
@@ -127,4 +133,4 @@ for _name in (
     *("len", "bool", "str", "repr", "getitem", "setitem", "delitem", "contains", "neg", "abs"),
     *("add", "sub", "mul", "truediv", "matmul", "pow", "lt", "le", "gt", "ge"),
 ):
-    setattr(Remote, f"__{_name}__", _forwarding(_name))
+    setattr(CheckProxy, f"__{_name}__", _forwarding(_name))

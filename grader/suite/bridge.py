@@ -19,7 +19,7 @@ from ..sandbox.serving import Request, Response
 from ..sandbox.wire import Unsendable
 from . import exceptions
 from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, to_runner
-from .remote import Missing, Remote, remote_class
+from .remote import Missing, SuiteProxy, behind, proxy_class
 
 # Run natively, these are exceptions that a test may expect.
 _CATCHABLE = ("exception", "unwritten", "exit", "input", "recursion")
@@ -99,12 +99,11 @@ class Bridge(Mirror):
         raise raised
 
     def refer(self, value: Any) -> tuple[Any, ...]:
+        value = behind(value)
         if id(value) in self._handles:
             return (self._handles[id(value)],)
         if isinstance(value, Missing):
             raise Unsendable(value._reason)
-        if handle := vars(value).get("__remote__") if isinstance(value, type(sys)) else None:
-            return self.refer(handle)
         if type(value).__module__ == "unittest.mock":
             raise Unsendable("the test hands student code a mock, as mock.patch on it does")
         what = "callback" if callable(value) else type(value).__name__
@@ -128,10 +127,10 @@ class Bridge(Mirror):
             elif kind == "iterator":
                 found = self._items(number, [f"{route}[]" for route in self._routes])
             else:
-                found = remote_class(name, bool(details[0]))(self)
+                found = proxy_class(name, bool(details[0]))(self)
             self._objects[number], self._handles[id(found)] = found, number
             weakref.finalize(found, self._let_go, id(found))
-        if isinstance(found, Remote):
+        if isinstance(found, SuiteProxy):
             found._routes.update(self._routes)
             if self.learning and details[1]:
                 self.allows([f"{route} eq" for route in self._routes])

@@ -14,7 +14,7 @@ from typing import Any, get_args
 
 from ..settings import Visibility
 from .messages import Test
-from .remote import Missing
+from .remote import Missing, behind
 
 Cases = dict[str, unittest.TestCase]
 
@@ -57,11 +57,8 @@ def cases_in(module: ModuleType) -> Cases:
 def missing_name(case: unittest.TestCase) -> Missing | None:
     """One that the test mentions. `assertIsNotNone(f)` would pass without touching it."""
     method = inspect.unwrap(getattr(case, case._testMethodName))
-    lacking = {}
-    for name, value in getattr(method, "__globals__", {}).items():
-        held = vars(value).get("__remote__") if isinstance(value, ModuleType) else value
-        if isinstance(held, Missing):
-            lacking[name] = held
+    visible = {name: behind(value) for name, value in getattr(method, "__globals__", {}).items()}
+    lacking = {name: value for name, value in visible.items() if isinstance(value, Missing)}
     mentioned = _names(method.__code__) if lacking else ()
     return next((lacking[name] for name in mentioned if name in lacking), None)
 
@@ -88,14 +85,14 @@ def _described(key: str, case: unittest.TestCase) -> Test:
     if mark("visibility") not in (None, *get_args(Visibility)):
         raise ValueError(f"its visibility must be one of {', '.join(get_args(Visibility))}")
     return Test(
-        key,
-        key.partition(" ")[0],
-        case.shortDescription() or str(case),
-        mark("number") or "",
-        float(mark("weight") or 0),
-        mark("visibility"),
-        list(map(str, mark("tags") or ())),
-        str(mark("hide_errors")) if mark("hide_errors") else None,
-        str(mark("leaderboard_column")) if mark("leaderboard_column") else None,
-        "asc" if mark("leaderboard_sort_order") == "asc" else "desc",
+        key=key,
+        module=key.partition(" ")[0],
+        name=case.shortDescription() or str(case),
+        number=mark("number") or "",
+        weight=float(mark("weight") or 0),
+        visibility=mark("visibility"),
+        tags=list(map(str, mark("tags") or ())),
+        hide_errors=str(mark("hide_errors")) if mark("hide_errors") else None,
+        leaderboard=str(mark("leaderboard_column")) if mark("leaderboard_column") else None,
+        order="asc" if mark("leaderboard_sort_order") == "asc" else "desc",
     )

@@ -19,7 +19,7 @@ from gradescope_utils.autograder_utils import files
 from .bridge import Bridge
 from .messages import Order
 from .modules import StudentModule
-from .remote import Remote
+from .remote import SuiteProxy
 
 SUBMISSION, SOURCE = "/autograder/submission", "/autograder/source"
 _READING = {"open", "os.listdir", "os.scandir", "glob.glob", "shutil.copyfile"}
@@ -72,7 +72,7 @@ def keep_student_files_out(bridge: Bridge) -> None:
         original = getattr(inspect, name)
 
         def inspecting(target: Any, *args: Any, **keywords: Any) -> Any:
-            if isinstance(target, (Remote, StudentModule)):
+            if isinstance(target, (SuiteProxy, StudentModule)):
                 bridge.refuse(f"inspects student code (inspect.{name})")
             return original(target, *args, **keywords)
 
@@ -94,12 +94,12 @@ def notice_patches(bridge: Bridge) -> None:
 
     def entering(self: Any) -> Any:
         target = self.getter()
-        if self.new is mock.DEFAULT and isinstance(target, (Remote, StudentModule)):
+        if self.new is mock.DEFAULT and isinstance(target, (SuiteProxy, StudentModule)):
             bridge.refuse(f"uses mock.patch on the student's `{self.attribute}`")
         entered = enter(self)
         home = target if inspect.ismodule(target) else inspect.getmodule(target)
         own = (vars(home or sys).get("__file__") or "").startswith(bridge.order.folder)
-        forwarded = isinstance(target, (Remote, StudentModule))
+        forwarded = isinstance(target, (SuiteProxy, StudentModule))
         if not (own or forwarded or (target is sys and self.attribute in _STREAMS)):
             active.append(self)
         return entered

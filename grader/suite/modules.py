@@ -9,13 +9,13 @@ from types import ModuleType
 from typing import Any
 
 from .bridge import Bridge
-from .remote import Missing
+from .remote import Missing, behind
 
 
 class Importer:
     def __init__(self, bridge: Bridge) -> None:
         self.bridge, self.modules = bridge, bridge.order.plan.modules
-        self.lenient = False
+        self.lenient = False  # what cannot be imported becomes a `Missing`
 
     def load_test_file(self, name: str) -> ModuleType:
         """First as Python would, so that a file's own `except ImportError` does its work."""
@@ -31,7 +31,7 @@ class Importer:
         finally:
             self.lenient = False
             for module in self.modules:  # an import inside a test must still fail
-                if isinstance(vars(sys.modules.get(module, sys)).get("__remote__"), Missing):
+                if isinstance(behind(sys.modules.get(module)), Missing):
                     del sys.modules[module]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 from functools import lru_cache
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -39,7 +40,12 @@ _OPTIONAL = {
 }
 
 
-class Remote:
+class SuiteProxy:
+    """An object in the worker, for tests that were written to hold the object itself.
+
+    Unlike a `CheckProxy`, it must also pass `isinstance`, `hasattr`, `copy` and `with`.
+    """
+
     __slots__ = ("__weakref__", "_bridge", "_routes")
     _bridge: Bridge
     _routes: set[str]  # each way by which the suite came to hold it
@@ -79,11 +85,11 @@ class Remote:
     def __hash__(self) -> int:
         return self._operate("hash", self) if self._has_equality() else id(self) >> 4
 
-    def __instancecheck__(self, instance: object) -> bool:
-        return isinstance(instance, Remote) and self._operate("isinstance", instance, self) is True
+    def __instancecheck__(self, other: object) -> bool:
+        return isinstance(other, SuiteProxy) and self._operate("isinstance", other, self) is True
 
-    def __subclasscheck__(self, subclass: object) -> bool:
-        return isinstance(subclass, Remote) and self._operate("issubclass", subclass, self) is True
+    def __subclasscheck__(self, other: object) -> bool:
+        return isinstance(other, SuiteProxy) and self._operate("issubclass", other, self) is True
 
     def __mro_entries__(self, bases: object) -> NoReturn:
         self._bridge.refuse("subclasses a student's class")
@@ -104,41 +110,45 @@ class Remote:
     def _operate(self, name: str, *operands: Any) -> Any:
         return self._bridge.invoke(name, operands, [f"__{name}__"])
 
-    def _ask(self, name: str, *operands: Any) -> Any:
+    def _operate_as_reference_did(self, name: str, *operands: Any) -> Any:
         if not self._bridge.allows([f"{route} {name}" for route in self._routes]):
             source = f"{min(self._routes, key=len)} gave a {type(self).__name__}"
             self._bridge.fail(Failure(fault=Fault("opaque", source)))
         return self._operate(name, *operands)
 
 
-def _call(self: Remote, /, *args: Any, **keywords: Any) -> Any:
+def _call(self: SuiteProxy, /, *args: Any, **keywords: Any) -> Any:
     # A call that returns its own target must not lengthen the routes without end.
     routes = {route.removesuffix("()()") + "()" for route in self._routes}
     return self._bridge.invoke("call", (self, args, tuple(keywords.items())), routes)
 
 
-def _forwarded(name: str, attribute: bool = False) -> Any:
-    if attribute:
-        return property(lambda self: self._bridge.invoke("getattr", (self, name), [name]))
+def _attribute(name: str) -> property:
+    return property(lambda self: self._bridge.invoke("getattr", (self, name), [name]))
+
+
+def _forwarded(name: str) -> Callable[..., Any]:
     return lambda self, *operands: self._operate(name, self, *operands)
 
 
 def _guarded(name: str, reflected: bool = False) -> Callable[..., Any]:
     if reflected:
-        return lambda self, other: self._ask(name, other, self)
-    return lambda self, other: self._ask(name, self, other)
+        return lambda self, other: self._operate_as_reference_did(name, other, self)
+    return lambda self, other: self._operate_as_reference_did(name, self, other)
 
 
 @lru_cache
-def remote_class(name: str, is_callable: bool) -> type[Remote]:
+def proxy_class(name: str, is_callable: bool) -> type[SuiteProxy]:
     """Named as the student's class is, for messages and for `type(x).__name__`."""
-    members = {f"__{each}__": _forwarded(each) for each in (*_CONVERSIONS, *_STEPS, *_ITEMS)}
+    members: dict[str, Any] = {"__slots__": ()}
+    members |= {f"__{each}__": _forwarded(each) for each in (*_CONVERSIONS, *_STEPS, *_ITEMS)}
     members |= {f"__{each}__": _guarded(each) for each in (*_ARITHMETIC, *_QUESTIONS)}
     members |= {f"__i{each}__": _guarded(f"i{each}") for each in _ARITHMETIC}
     members |= {f"__r{each}__": _guarded(each, reflected=True) for each in _ARITHMETIC}
-    members |= {each: _forwarded(each, attribute=True) for each in ("__doc__", "__dict__")}
-    members |= {"__slots__": (), **({"__call__": _call} if is_callable else {})}
-    return type(name, (Remote,), members)
+    members |= {each: _attribute(each) for each in ("__doc__", "__dict__")}
+    if is_callable:
+        members["__call__"] = _call
+    return type(name, (SuiteProxy,), members)
 
 
 class Missing:
@@ -157,3 +167,8 @@ class Missing:
     __iter__ = __len__ = __float__ = __contains__ = __lt__ = __le__ = __gt__ = __ge__ = _used
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __abs__ = _used
     __hash__ = object.__hash__
+
+
+def behind(value: Any) -> Any:
+    """For a student's module, the proxy or the `Missing` that it stands for. Otherwise `value`."""
+    return vars(value).get("__remote__", value) if isinstance(value, ModuleType) else value
