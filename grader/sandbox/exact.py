@@ -20,6 +20,7 @@ import numpy as np
 from . import wire
 from .wire import is_pandas
 
+_library: Callable[[str], Any] = importlib.import_module  # pandas and SciPy are slow to import
 _COLLECTIONS: dict[str, Any] = {
     kind.__name__: kind for kind in (tuple, list, set, frozenset, bytearray, collections.deque)
 }
@@ -33,6 +34,7 @@ _FROM_TEXT = {
     "Timestamp": "pandas",
     "Timedelta": "pandas",
 }
+_VIEWS: dict[Any, str] = {ItemsView: "items", KeysView: "keys", ValuesView: "values"}
 _TYPES = (bool, int, float, complex, str, bytes, list, tuple, dict, set, object)
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 # What one side can change while the other holds it.
@@ -67,11 +69,11 @@ def take_apart(value: Any) -> tuple[Any, ...] | None:
         return ("record", name, tuple(fields), *value) if fields else ("tuple", *value)
     if kind is range or kind is slice:
         return name, value.start, value.stop, value.step
-    if isinstance(value, (KeysView, ValuesView, ItemsView)):
-        view = "keys" if isinstance(value, KeysView) else "values"
-        return "items" if isinstance(value, ItemsView) else view, *value
-    if kind is type and (value in _TYPES or getattr(np, value.__name__, None) is value):
-        return ("type", value.__name__) if value in _TYPES or np.generic in value.mro() else None
+    for view, tag in _VIEWS.items():
+        if isinstance(value, view):
+            return tag, *value
+    if kind is type and (value in _TYPES or _is_numpy_scalar_type(value)):
+        return "type", value.__name__
     if isinstance(value, np.dtype):
         return "dtype", value.str
     if isinstance(value, PurePath):
@@ -83,6 +85,10 @@ def take_apart(value: Any) -> tuple[Any, ...] | None:
     if kind is random.Random:
         return name, value.getstate()
     return _library_value(value, name, kind.__module__.partition(".")[0])
+
+
+def _is_numpy_scalar_type(kind: type) -> bool:
+    return getattr(np, kind.__name__, None) is kind and issubclass(kind, np.generic)
 
 
 def _library_value(value: Any, name: str, package: str) -> tuple[Any, ...] | None:
@@ -171,8 +177,7 @@ def _column(values: Any) -> tuple[Any, ...]:
 
 
 def _values(column: Any) -> Any:
-    import pandas as pd
-
+    pd = _library("pandas")
     if isinstance(column, range):
         return pd.RangeIndex(column)
     dtype, *parts = column
@@ -244,19 +249,20 @@ def _plain(packed: bytes) -> Any:
     return value
 
 
+def _record(name: str, fields: tuple[str, ...], *items: Any) -> Any:
+    return collections.namedtuple(name, fields, rename=True)(*items)
+
+
 def _moment(name: str, text: str) -> Any:
     return getattr(_library("datetime"), name).fromisoformat(text)
 
 
-_library: Callable[[str], Any] = importlib.import_module
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "array": _array,
     "objects": _objects,
     "scalar": lambda packed: _array(packed)[()],
     "plain": _plain,
-    "record": lambda name, fields, *items: collections.namedtuple(name, fields, rename=True)(
-        *items
-    ),
+    "record": _record,
     "range": range,
     "slice": slice,
     "keys": lambda *keys: dict.fromkeys(keys).keys(),

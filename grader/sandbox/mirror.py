@@ -42,10 +42,12 @@ _parcels = msgpack.Decoder(_Parcel)
 
 
 class Mirror(ABC):
+    """Both sides number what they share: `side` 0 with even numbers, and `side` 1 with odd."""
+
     def __init__(self, side: int) -> None:
         self._shared: dict[int, _Shared] = {}
         self._numbers: dict[int, int] = {}
-        self._unused = itertools.count(side, 2)
+        self._serials = itertools.count(side, 2)
         self._outgoing: list[tuple[int, bytes]] = []
         self._generators: list[Any] = [mtrand._rand, random._inst]
         self._states: list[object] = [None, None]
@@ -99,13 +101,14 @@ class Mirror(ABC):
     def _release(self) -> list[int]:
         released = []
         for number in reversed(list(self._shared)):  # a container goes before its items
-            if _holders(self._shared[number]) <= _UNHELD and not self._is_window(number):
+            shared = self._shared[number]
+            if _holders(shared) <= _UNHELD and not self._must_keep(shared.value):
                 self._forget(number)
                 released.append(number)
         return released
 
-    def _is_window(self, number: int) -> bool:
-        """Whether it is a view of an array that lives on. Only a worker keeps those."""
+    def _must_keep(self, value: Any) -> bool:
+        """Whether a value that nothing here holds can still be seen to change."""
         return False
 
     def _share(self, number: int, value: Any, contents: bytes) -> None:
@@ -138,7 +141,7 @@ class Mirror(ABC):
             node = self._node(parts, depth)
             if parts[0] not in exact.MUTABLE:
                 return node
-            number, contents = next(self._unused), msgpack.encode(node)
+            number, contents = next(self._serials), msgpack.encode(node)
             self._share(number, value, contents)
             self._outgoing.append((number, contents))
         return ["shared", self._numbers[id(value)]]

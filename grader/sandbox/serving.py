@@ -76,7 +76,7 @@ class Servant(Mirror):
         return msgpack.encode(Response(self.pack(box), fault, out.text(), err.text(), read))
 
     def refer(self, value: Any) -> tuple[Any, ...]:
-        number, kind = self._handles.setdefault(id(value), next(self._unused)), type(value)
+        number, kind = self._handles.setdefault(id(value), next(self._serials)), type(value)
         self._objects[number] = value
         if isinstance(value, type) and issubclass(value, BaseException):
             bases = (base for base in value.__bases__ if issubclass(base, BaseException))
@@ -90,11 +90,11 @@ class Servant(Mirror):
     def resolve(self, *description: Any) -> Any:
         return self._objects[description[0]]
 
-    def _is_window(self, number: int) -> bool:
-        view = self._shared[number].value
-        if not isinstance(view, np.ndarray) or view.base is None:
+    def _must_keep(self, value: Any) -> bool:
+        """A view of an array that lives on."""
+        if not isinstance(value, np.ndarray) or value.base is None:
             return False
-        return sys.getrefcount(view.base) > 2  # beside the view and this call
+        return sys.getrefcount(value.base) > 2  # beside the view and this call
 
     def _operation(self, name: str) -> Callable[..., Any]:
         if name == "exports":
@@ -118,6 +118,8 @@ class Servant(Mirror):
 
 
 def _portrait(error: BaseException) -> tuple[Any, ...]:
+    """Its class, and those of its arguments and attributes that are plain data."""
+
     def simple(value: Any) -> bool:
         if type(value) in (list, tuple):
             return all(map(simple, value))
@@ -127,17 +129,16 @@ def _portrait(error: BaseException) -> tuple[Any, ...]:
     return type(error), error.args if simple(error.args) else None, attributes
 
 
+_INSPECTIONS = (getattr, setattr, delattr, isinstance, issubclass, dir, hash, len)
+_CONVERSIONS = (str, repr, format, bool, int, float, round, iter, next, reversed)
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "import": importlib.import_module,
     "call": lambda target, args, keywords: target(*args, **dict(keywords)),
     "array": np.asarray,
     "enter": lambda target: target.__enter__(),
     "exit": lambda target: target.__exit__(None, None, None),
+    # Every worker loads this module, and few need `copy`.
     "copy": lambda target: importlib.import_module("copy").copy(target),
     "deepcopy": lambda target: importlib.import_module("copy").deepcopy(target),
-    **{
-        function.__name__: function
-        for function in (getattr, setattr, delattr, isinstance, issubclass, dir, hash, round, iter)
-    },
-    **{f.__name__: f for f in (next, reversed, len, str, repr, format, bool, int, float)},
+    **{function.__name__: function for function in (*_INSPECTIONS, *_CONVERSIONS)},
 }

@@ -30,16 +30,20 @@ class Fatal(Exception):
 
 
 class Bridge(Mirror):
+    """A route names how the suite reached a value, as in "fit()". While the reference is surveyed,
+    the bridge learns which routes give objects; a submission may give them by those alone.
+    """
+
     def __init__(self, order: Order, channel: Channel) -> None:
         super().__init__(side=0)
         self.order, self.channel, self.habits = order, channel, order.plan.habits
         self.learning = order.mode == "learning"
-        self.doomed: dict[str, Failure] = {}
+        self.doomed: dict[str, Failure] = {}  # tests that have failed, whatever they go on to do
         self.before_call: Callable[[], None] = lambda: None
         self._stake: list[str] = []
-        self._routes: Collection[str] = ()
+        self._routes: Collection[str] = ()  # of the result that is being unpacked
         self._objects = weakref.WeakValueDictionary[int, Any]()
-        self._pinned: dict[int, list[Any]] = {}
+        self._pinned: dict[int, list[Any]] = {}  # never given up, and so kept by the worker too
         self._dropped: list[int] = []
         self._handles: dict[int, int] = {}
         self._lock, self._pid = threading.RLock(), os.getpid()
@@ -68,20 +72,9 @@ class Bridge(Mirror):
             os._exit(1)  # a fork shares the connection, and none of the state
         with self._lock:
             self.before_call()
-            files: dict[str, bytes] = {}
-            if operation == "call":
-                target, args, keywords = operands
-                args = tuple(self._lend(item, files) for item in args)
-                operands = target, args, tuple((k, self._lend(v, files)) for k, v in keywords)
             stdin = sys.stdin if isinstance(sys.stdin, io.StringIO) else io.StringIO()
-            try:
-                packed = self.pack([operands])
-            except Unsendable as error:
-                self._abandon(Failure(str(error)))
-            unused, self._dropped = self._dropped, []
-            unused = [n for n in unused if n not in self._objects and n not in self._pinned]
             typed = stdin.getvalue()[stdin.tell() :]
-            response = self._exchange(Request(operation, packed, typed, files, unused))
+            response = self._exchange(self._request(operation, operands, typed))
             self._routes = routes
             try:
                 value = self.unpack(response.value)
@@ -127,13 +120,15 @@ class Bridge(Mirror):
             elif kind == "iterator":
                 found = self._items(number, [f"{route}[]" for route in self._routes])
             else:
-                found = proxy_class(name, bool(details[0]))(self)
+                is_callable, _ = details
+                found = proxy_class(name, bool(is_callable))(self)
             self._objects[number], self._handles[id(found)] = found, number
             weakref.finalize(found, self._let_go, id(found))
         if isinstance(found, SuiteProxy):
             found._routes.update(self._routes)
-            if self.learning and details[1]:
-                self.allows([f"{route} eq" for route in self._routes])
+            _, has_equality = details
+            if self.learning and has_equality:
+                self.habits.routes.update(f"{route} eq" for route in self._routes)
         return found
 
     def _let_go(self, identity: int) -> None:
@@ -147,6 +142,20 @@ class Bridge(Mirror):
                 yield self.invoke("next", (self._objects[number],), routes)
             except StopIteration:
                 return
+
+    def _request(self, operation: str, operands: tuple[Any, ...], typed: str) -> Request:
+        files: dict[str, bytes] = {}
+        if operation == "call":
+            target, args, keywords = operands
+            args = tuple(self._lend(item, files) for item in args)
+            operands = target, args, tuple((k, self._lend(v, files)) for k, v in keywords)
+        try:
+            packed = self.pack([operands])
+        except Unsendable as error:
+            self._abandon(Failure(str(error)))
+        dropped, self._dropped = self._dropped, []
+        unused = [n for n in dropped if n not in self._objects and n not in self._pinned]
+        return Request(operation, packed, typed, files, unused)
 
     def _exchange(self, request: Request) -> Response:
         try:

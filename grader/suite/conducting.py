@@ -12,7 +12,6 @@ from ..sandbox.confined import CALLS_PER_CHECK
 from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault
 from ..sandbox.session import Host, RemoteSession, Session
 from ..settings import Settings
-from ..upload.matching import Upload
 from .messages import (
     Abandoned,
     Answered,
@@ -35,13 +34,7 @@ class Conductor:
         self.verdicts: dict[str, Verdict] = {}
         self.problems: list[Fault] = []  # at the submission's top level
         self._dropped: set[str] = set()
-        # The worker imports a module for each graded function, and a suite has none of those.
-        loaded = {
-            f"<{name}>": (name.removesuffix(".__init__"), list[int]())
-            for name, file in host.order.modules.items()
-            if f"/{file}".rpartition("/")[0].endswith("/".join(["", *name.split(".")[:-1]]))
-        }  # a file that has left its package cannot be imported
-        host.order = replace(host.order, functions=loaded)
+        host.order = replace(host.order, functions=_imports(host.order.modules))
 
     def run(self) -> None:
         """Each level of secrecy has workers of its own, and the most public goes first.
@@ -67,7 +60,8 @@ class Conductor:
     def _attempt(self, tests: list[Test]) -> None:
         keys = [test.key for test in tests]
         if time.monotonic() > self.host.deadline:
-            return self._drop(keys, Failure(fault=Fault("deadline")))
+            self._drop(keys, Failure(fault=Fault("deadline")))
+            return
         self.host.prepare()
         order = replace(self.order, plan=replace(self.order.plan, tests=tests))
         with closing(Runner(order)) as runner, closing(self._session()) as session:
@@ -90,11 +84,9 @@ class Conductor:
             try:
                 message = runner.receive(min(until, self.host.deadline))
             except TimeoutError:
-                overall = until >= self.host.deadline
-                fault = (
-                    Fault("deadline") if overall else Fault("timeout", f"{seconds:g} s on one test")
-                )
-                return stake, Failure(fault=fault)
+                if until >= self.host.deadline:
+                    return stake, Failure(fault=Fault("deadline"))
+                return stake, Failure(fault=Fault("timeout", f"{seconds:g} s on one test"))
             if isinstance(message, Ask):
                 reply = session.call(Call(".suite", msgpack.encode([message.request])))
                 if reply.fault:
@@ -116,11 +108,11 @@ class Conductor:
             self.verdicts.setdefault(key, Verdict(key, failure, fatal=True))
 
 
-def submitted_files(upload: Upload) -> list[str]:
-    """The upload's files by their own paths, and by those that the assignment gives them."""
-    names, homes = set(upload.files), set()
-    for module, file in upload.modules.items():
-        names.add(module.replace(".", "/") + ".py")
-        homes.add("".join(f"{part}/" for part in file.split("/")[: -1 - module.count(".")]))
-    names.update(file.removeprefix(home) for home in homes for file in upload.files)
-    return sorted(names)
+def _imports(modules: dict[str, str]) -> dict[str, tuple[str, list[int]]]:
+    """A worker imports the module of each graded function, so each file poses as one of those."""
+    imports: dict[str, tuple[str, list[int]]] = {}
+    for name, file in modules.items():
+        package = "/".join(["", *name.split(".")[:-1]])
+        if f"/{file}".rpartition("/")[0].endswith(package):  # outside it, it cannot be imported
+            imports[f"<{name}>"] = name.removesuffix(".__init__"), []
+    return imports

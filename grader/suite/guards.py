@@ -25,6 +25,7 @@ SUBMISSION, SOURCE = "/autograder/submission", "/autograder/source"
 _READING = {"open", "os.listdir", "os.scandir", "glob.glob", "shutil.copyfile"}
 _RUNNING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 _STREAMS = ("stdin", "stdout", "stderr")
+_STUDENT_CODE = (SuiteProxy, StudentModule)
 
 
 def answer_about_files(order: Order) -> None:
@@ -72,7 +73,7 @@ def keep_student_files_out(bridge: Bridge) -> None:
         original = getattr(inspect, name)
 
         def inspecting(target: Any, *args: Any, **keywords: Any) -> Any:
-            if isinstance(target, (SuiteProxy, StudentModule)):
+            if isinstance(target, _STUDENT_CODE):
                 bridge.refuse(f"inspects student code (inspect.{name})")
             return original(target, *args, **keywords)
 
@@ -94,12 +95,12 @@ def notice_patches(bridge: Bridge) -> None:
 
     def entering(self: Any) -> Any:
         target = self.getter()
-        if self.new is mock.DEFAULT and isinstance(target, (SuiteProxy, StudentModule)):
+        forwarded = isinstance(target, _STUDENT_CODE)
+        if forwarded and self.new is mock.DEFAULT:
             bridge.refuse(f"uses mock.patch on the student's `{self.attribute}`")
         entered = enter(self)
         home = target if inspect.ismodule(target) else inspect.getmodule(target)
         own = (vars(home or sys).get("__file__") or "").startswith(bridge.order.folder)
-        forwarded = isinstance(target, (SuiteProxy, StudentModule))
         if not (own or forwarded or (target is sys and self.attribute in _STREAMS)):
             active.append(self)
         return entered

@@ -11,7 +11,7 @@ from ..settings import Visibility
 
 
 class Test(Struct):
-    key: str
+    key: str  # its file's module, its id, and a count that tells repeats of an id apart
     module: str
     name: str
     number: str
@@ -45,8 +45,8 @@ class Order(Message):
     folder: str
     suite: str
     plan: Plan
-    submitted: list[str]
-    absent: dict[str, str]
+    submitted: list[str]  # the names of the upload's files
+    absent: dict[str, str]  # the modules that it lacks, each with a message
     seconds: float
 
 

@@ -1,25 +1,20 @@
-"""The judge's end of a runner, and the folder that it works in."""
+"""The judge's end of a runner: starting it, talking to it and ending it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
 
 from ..sandbox import protocol
 from ..sandbox.interpreter import ONE_THREAD, clean_python
 from ..sandbox.protocol import Message
-from ..settings import Settings
 from . import runner
 from .messages import Abandoned, Failure, Order, from_runner
 
@@ -35,9 +30,9 @@ class Runner:
                     self._pid = os.fork()
                 if not self._pid:
                     self._socket.close()
-                    runner.main(end, end)
+                    runner.main(end)
             else:
-                command = clean_python(f"from grader.suite.runner import main; main({end}, {end})")
+                command = clean_python(f"from grader.suite.runner import main; main({end})")
                 self._process = subprocess.Popen(
                     command, pass_fds=[end], env=os.environ | ONE_THREAD
                 )
@@ -74,21 +69,3 @@ def _can_fork() -> bool:
     main = threading.main_thread()
     alone = all(thread is main or thread.daemon for thread in threading.enumerate())
     return sys.platform == "linux" and alone and threading.current_thread() is main
-
-
-@contextlib.contextmanager
-def working_folder(suite: Path, settings: Settings) -> Iterator[str]:
-    """A private copy of what /autograder/source would hold, without the student's files."""
-    inside = Path(settings.suite or "")
-    assignment = suite.parents[len(inside.parts) - 1]
-    with tempfile.TemporaryDirectory(prefix="numgrade-", ignore_cleanup_errors=True) as made:
-        folder = Path(made).resolve()
-        shutil.copytree(suite, folder / inside, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-        (folder / inside / "__init__.py").touch()  # or an installed `tests` would come first
-        for name in settings.data.values():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(assignment / name, folder / name)
-        for entry in (folder / inside).iterdir():  # for suites that are run from their own folder
-            if entry.suffix != ".py" and not (folder / entry.name).exists():
-                (folder / entry.name).symlink_to(entry)
-        yield str(folder)

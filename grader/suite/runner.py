@@ -25,8 +25,8 @@ from .recording import Recorder, failure_from
 MAX_DATA_BYTES = 4 << 30
 
 
-def main(reading: int, writing: int) -> NoReturn:
-    channel = Channel(reading, writing)
+def main(descriptor: int) -> NoReturn:
+    channel = Channel(descriptor, descriptor)
     try:
         order = channel.receive(to_runner)
         assert isinstance(order, Order)

@@ -13,9 +13,9 @@ from ..judge.grading import Job, unfinished_rows
 from ..results import Result, Standing
 from ..sandbox.session import Host
 from . import marking
-from .conducting import Conductor, submitted_files
+from .conducting import Conductor
 from .messages import Order, Plan
-from .process import working_folder
+from .staging import submitted_files, working_folder
 
 
 def grade_suite(suite_folder: Path, job: Job, host: Host) -> Result:
@@ -25,13 +25,13 @@ def grade_suite(suite_folder: Path, job: Job, host: Host) -> Result:
     result = Result(settings.title, job.bank.digest, rows, list(upload.notices))
     with working_folder(suite_folder, settings) as folder:
         order = Order(
-            "grading",
-            folder,
-            settings.suite or "",
-            plan,
-            submitted_files(upload),
-            upload.absent,
-            settings.limits.total_seconds,
+            mode="grading",
+            folder=folder,
+            suite=settings.suite or "",
+            plan=plan,
+            submitted=submitted_files(upload),
+            absent=upload.absent,
+            seconds=settings.limits.total_seconds,
         )
         conductor = Conductor(order, settings, host)
         try:
@@ -44,10 +44,8 @@ def grade_suite(suite_folder: Path, job: Job, host: Host) -> Result:
     result.notices += dict.fromkeys(map(words.top_level, conductor.problems))
     for test, row in zip((test for test in plan.tests if not test.leaderboard), rows, strict=True):
         if verdict := verdicts.get(test.key):
-            row.score, row.output = (
-                marking.score(test, verdict),
-                marking.output(test, verdict, words),
-            )
+            row.score = marking.score(test, verdict)
+            row.output = marking.output(test, verdict, words)
             row.leading = bool(verdict.failure) or row.score < row.max_score
             row.outcome = "failed" if row.leading else "passed"
     for test in plan.tests:

@@ -21,9 +21,10 @@ from ..sandbox.portable import PortableHost
 from ..settings import Settings
 from ..upload.matching import Upload
 from . import marking
-from .conducting import Conductor, submitted_files
+from .conducting import Conductor
 from .messages import Abandoned, Finished, Found, Habits, Order, Plan, Test, Verdict
-from .process import Runner, working_folder
+from .process import Runner
+from .staging import submitted_files, working_folder
 
 UNIT = "suite"
 MAX_REPORTED = 10
@@ -67,9 +68,7 @@ def survey(suite_folder: Path, reference_files: dict[str, bytes], settings: Sett
         if problem := _problem(test, native[test.key], conductor.verdicts[test.key], words):
             problems.append(f"{test.key.split()[1]}: {problem}")
     if problems:
-        more = [f"... and {len(problems) - MAX_REPORTED} more."] * (len(problems) > MAX_REPORTED)
-        opening = "The suite cannot be graded as it stands (see docs/migration.md)."
-        raise AuthorError("\n\n".join([opening, *problems[:MAX_REPORTED], *more]))
+        raise _unfit(problems)
     rows = [_row(test, settings) for test in plan.tests if not test.leaderboard]
     functions = _functions(list(plan.habits.exports), upload)
     return Unit(UNIT, functions, [], rows=rows, plan=msgpack.encode(plan))
@@ -115,14 +114,21 @@ def _problem(test: Test, native: Verdict, proxied: Verdict, words: Feedback) -> 
         return f"{cause}\n{advice}".strip()
     if native.failure:
         cause = marking.explained(native.failure, words)
-        advice = "\nList files from outside the suite's folder under [data]." * (
-            "NotFound" in cause
-        )
-        return f"the reference fails it, even in one process: {cause}{advice}"
+        if "NotFound" in cause:
+            cause += "\nList files from outside the suite's folder under [data]."
+        return f"the reference fails it, even in one process: {cause}"
     scores = marking.score(test, native), marking.score(test, proxied)
     if not math.isclose(*scores, abs_tol=1e-9):
         return "the reference scores {:g} in one process and {:g} through proxies".format(*scores)
     return ""
+
+
+def _unfit(problems: list[str]) -> AuthorError:
+    parts = ["The suite cannot be graded as it stands (see docs/migration.md)."]
+    parts += problems[:MAX_REPORTED]
+    if len(problems) > MAX_REPORTED:
+        parts.append(f"... and {len(problems) - MAX_REPORTED} more.")
+    return AuthorError("\n\n".join(parts))
 
 
 def _row(test: Test, settings: Settings) -> Row:
