@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from .specs import Case
+
 Change = Callable[[Any, int], Any]  # of the argument, given the number of rows of the data
 _LOOP = "Check where your loop or range starts and ends."
 _COUNTS: dict[str, tuple[Change, str]] = {
@@ -36,7 +38,7 @@ class Misreading(NamedTuple):
     code: Callable[..., Any]
 
 
-def misreadings(function: Callable[..., Any], example: dict[str, Any]) -> Iterator[Misreading]:
+def misreadings(function: Callable[..., Any], example: Case) -> Iterator[Misreading]:
     for position, name in enumerate(inspect.signature(function).parameters):
         changes = {int: _COUNTS, float: _AMOUNTS}.get(type(example.get(name)), {})
         for mistake_id, (change, words) in changes.items():

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from ..sandbox.wire import Rng
+from .specs import Case
 
 T = TypeVar("T")
-Case = dict[str, Any]
 MAX_CONDITION = 20  # of a data matrix, so at most 400 for its normal equations
 MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are clipped
 

@@ -1,14 +1,14 @@
 """Checks of the Bayes classifier and its errors."""
 
-from typing import Any
-
 import numpy as np
 
 from grader import Numbers, compare, seeded
 from reference.bayes import bayes_classifier, expected_loss, irreducible_error, reducible_error
 
+from .strategies import Case
 
-def _decision(numbers: Numbers, n: int) -> dict[str, Any]:
+
+def _decision(numbers: Numbers, n: int) -> Case:
     """A wrong label always costs more than the right one, which need not be free."""
     p = numbers.reals(n, 0, 1)
     regrets = numbers.reals(2, 1, 4)

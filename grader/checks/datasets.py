@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from grader import AuthorError, Numbers
 from reference.classifier import classify
 
-Case = dict[str, Any]
+from .strategies import Case
+
 HELD_OUT = 0.4  # of each label's rows
 MIN_ROWS = 20  # of each label
 MIN_LEAD = 0.05  # of the reference's accuracy over a constant's

@@ -14,8 +14,10 @@ from reference.features import (
     sigmoid_features,
 )
 
+from .strategies import Case
 
-def _bases(numbers: Numbers, n: int, j: int) -> dict[str, Any]:
+
+def _bases(numbers: Numbers, n: int, j: int) -> Case:
     return {
         "x": numbers.reals(n),
         "centers": numbers.reals(j),

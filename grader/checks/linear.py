@@ -28,10 +28,7 @@ from reference.linear import (
     squared_error_gradient,
 )
 
-from .strategies import rates, strengths
-
-Case = dict[str, Any]
-Array = np.ndarray
+from .strategies import Array, Case, rates, strengths
 
 
 def _example(numbers: Numbers, m: int, tied: bool) -> Case:
@@ -46,9 +43,8 @@ def _lasso_problem(numbers: Numbers, n: int, lam: float) -> Case:
     X = np.column_stack([np.ones(n), numbers.reals((n, 4), -1.25, 1.75)])
     while np.linalg.cond(X) > 5:
         X[:, 1:] = numbers.reals((n, 4), -1.5, 1.5)
-    y = (
-        X @ np.append(3, numbers.permutation([2, -1.5, 0.1, 0])) + numbers.reals(n, -0.5, 0.5)
-    ).round(3)
+    truth = np.append(3, numbers.permutation([2, -1.5, 0.1, 0]))
+    y = (X @ truth + numbers.reals(n, -0.5, 0.5)).round(3)
     best = fit_lasso(X, y, lam)
     slope, charges = squared_error_gradient(best, X, y), lam * (np.arange(5) > 0)
     assert at_most(np.abs(slope), charges), "fit_lasso does not minimize squared_error plus penalty"
@@ -68,6 +64,7 @@ problems = regression_problems(rows=(1, 12), columns=(1, 5))
 small_problems = regression_problems(rows=(2, 6), columns=(2, 3))
 solvable = regression_problems(rows=(3, 12), columns=(2, 4), full_rank=True)
 examples = arguments(seeded(_example, m=(2, 4), tied=st.booleans()), lr=rates)
+real_targets = st.sampled_from([2.0, -1.5, 0.3, 0.0, 1.0, -2.7])
 lasso_problems = seeded(
     _lasso_problem, grid=False, n=(9, 14), lam=st.sampled_from([0.25, 0.1, 0.4, 0.15])
 )
@@ -77,9 +74,7 @@ checks = [
     compare(squared_error_gradient, problems, count=80),
     gradient(squared_error_gradient, squared_error, small_problems),
     compare(rms_error, problems, count=80),
-    compare(
-        lms_step, arguments(examples, y=st.sampled_from([2.0, -1.5, 0.3, 0.0, 1.0, -2.7])), count=80
-    ),
+    compare(lms_step, arguments(examples, y=real_targets), count=80),
     compare(perceptron_step, arguments(examples, y=st.sampled_from([-1.0, 1.0])), count=80),
     compare(logistic_step, arguments(examples, y=st.sampled_from([0.0, 1.0])), count=80),
     compare(fit_least_squares, solvable, decimals=6, count=30),

@@ -28,22 +28,30 @@ from reference.logistic import (
     sigmoid,
 )
 
-from .strategies import LOGIT_BOUND, clear_of_zero, penalized_problems, problems, strengths
+from .strategies import (
+    LOGIT_BOUND,
+    Case,
+    clear_of_zero,
+    penalized_problems,
+    penalty_names,
+    problems,
+    strengths,
+)
 
 EXTREMES = np.array([-800.0, -40.0, 40.0, 800.0])
 
 
-def _logits(numbers: Numbers, n: int, width: int) -> dict[str, Any]:
+def _logits(numbers: Numbers, n: int, width: int) -> Case:
     return {"z": numbers.reals((n, width) if width else n, -LOGIT_BOUND, LOGIT_BOUND)}
 
 
-def _extreme(numbers: Numbers, n: int) -> dict[str, Any]:
+def _extreme(numbers: Numbers, n: int) -> Case:
     z = numbers.choice(EXTREMES, n)
     X = np.column_stack([np.ones(n), z / 40])
     return {"z": z, "theta": np.array([0.0, 40.0]), "X": X, "y": numbers.choice([0.0, 1.0], n)}
 
 
-def _tied(numbers: Numbers, n: int) -> dict[str, Any]:
+def _tied(numbers: Numbers, n: int) -> Case:
     """The first example lies exactly on the boundary."""
     x = numbers.integers(-2, 3, n).astype(float)
     slope = numbers.choice([1.0, -1.0, 2.0])
@@ -54,14 +62,12 @@ def _any_slope_at_zero(theta: np.ndarray, lam: float, penalty: str) -> np.ndarra
     return lam * np.append(False, theta[1:] == 0) * (penalty == "l1")
 
 
-def _smooth(case: dict[str, Any]) -> dict[str, Any]:
+def _smooth(case: Case) -> Case:
     return {**case, "theta": clear_of_zero(case["theta"])}
 
 
 small_problems = classification_problems(rows=(2, 6), columns=(2, 3), max_score=4)
-smooth_problems = arguments(
-    small_problems.map(_smooth), lam=strengths, penalty=st.sampled_from(["l2", "l1"])
-)
+smooth_problems = arguments(small_problems.map(_smooth), lam=strengths, penalty=penalty_names)
 extreme_problems = seeded(_extreme, n=(1, 4))
 just_off_the_boundary = {"theta": np.array([0.0, 1e-6]), "X": np.array([[1.0, -1.0], [1.0, 1.0]])}
 every_extreme = [

@@ -26,10 +26,7 @@ from grader import (
 from reference.logistic import nll_hessian, regularized_gradient, regularized_nll
 from reference.optimizers import gradient_descent, minibatch_sgd, newton, proximal_gradient, sgd
 
-from .strategies import LOGIT_BOUND, rates, strengths
-
-Case = dict[str, Any]
-Array = np.ndarray
+from .strategies import LOGIT_BOUND, Array, Case, rates, strengths
 
 
 def _path(optimizer: Callable[..., Array], case: Case) -> list[Array]:

@@ -10,9 +10,8 @@ from reference.classifier import classify
 from reference.lr import train
 
 from .datasets import clusters, curved, from_file
+from .strategies import Array, Case
 
-Case = dict[str, Any]
-Array = np.ndarray
 SPLITS = ("train", "val", "test")
 # Among them are words that a CSV reader takes for a comment, a quotation or a missing value.
 WORDS = ["good", "Good", "film", "film.", "café", "it's", "#", '"', "null", "42"]

@@ -15,8 +15,8 @@ from reference.selection import (
     ridge_path,
 )
 
-Case = dict[str, Any]
-Array = np.ndarray
+from .strategies import Array, Case
+
 LAMS = [0.0, 0.001, 0.01, 0.03, 0.1, 0.5, 2.0]
 CLEAR_LEAD = 1.02  # the runner-up's error over the winner's
 
@@ -33,8 +33,14 @@ def _fit(numbers: Numbers, degree: int, spare: int, lam: float) -> Case:
     x, y = _sample(numbers, degree + spare + (degree < 2), truth)
     x_new, y_new = _sample(numbers, len(x) + 1, truth)
     return {
-        **{"x_train": x, "y_train": y, "x_test": x_new, "y_test": y_new, "x_new": x_new[:3]},
-        **{"degree": degree, "max_degree": degree, "lam": lam},
+        "x_train": x,
+        "y_train": y,
+        "x_test": x_new,
+        "y_test": y_new,
+        "x_new": x_new[:3],
+        "degree": degree,
+        "max_degree": degree,
+        "lam": lam,
     }
 
 

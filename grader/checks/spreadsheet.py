@@ -126,8 +126,9 @@ def _spellings(column: pd.Series) -> pd.Series:
 
 
 def _labels(column: pd.Series) -> np.ndarray:
-    for line in column.index[column == ""]:
-        raise _Unclear(f"the label in column {column.name} is missing.", line)
+    blank = column == ""
+    if blank.any():
+        raise _Unclear(f"the label in column {column.name} is missing.", blank.idxmax())
     labels = _spellings(column)
     counts = labels.value_counts()
     if len(counts) != 2:

@@ -15,7 +15,8 @@ from reference.text import (
     word_features,
 )
 
-Case = dict[str, Any]
+from .strategies import Case
+
 # Few enough that they repeat. Case, accents and length all change how they sort.
 WORDS = ["the", "The", "cat", "a", "Zoë", "été", "b2b", "sat", "42", "on"]
 LETTERS = "abnstéñABÉ27-"

@@ -22,8 +22,8 @@ from reference.vision import (
     thin_edges,
 )
 
-Case = dict[str, Any]
-Array = np.ndarray
+from .strategies import Array, Case
+
 # No blur, the steps of a scale space included, has 4 sigma + 0.5 near a whole number.
 SIGMAS = [0.6, 0.8, 0.5, 0.7, 1.3]
 SCALE_SPACES = [(0.6, 2), (0.8, 2), (0.7, 3), (0.6, 1), (1.1, 3)]
