@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
+from msgspec.structs import replace
 from tqdm import tqdm
 
 from ..errors import AuthorError
@@ -73,51 +74,53 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
                 trial, example = spec.prepare(cases, unit.reference), {**cases[0], **example}
                 trial.parameters = graded.parameters
                 verdict = try_locally(trial, unit.reference)
-                first = not public and not hidden and bool(graded.parameters)
-                _require_pass(spec, verdict, first)
-                packed = Raw(msgpack.encode(trial))
-                checks.append(
-                    Check(
-                        spec.title,
-                        name,
-                        spec.kind,
-                        hidden,
-                        packed,
-                        verdict.compared,
-                        spec.seconds,
-                        first,
-                        spec.leaderboard,
-                        _needs(verdict),
-                    )
-                )
-                public += [(spec, trial)] * (not hidden)
+                conventions = not public and not hidden and bool(graded.parameters)
+                _require_pass(spec, verdict, conventions)
+                checks.append(_check(spec, verdict, hidden, conventions))
+                if not hidden:
+                    public.append((spec, trial))
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
         mistakes += _misread(graded, example, public, unit.reference)
-    ranks = [getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters]
-    template = fingerprint(unit.templates[graded.module])
-    packed = Raw(msgpack.encode(mistakes))
-    return msgpack.encode(
-        (
-            Function(name, unit_name, graded.module, graded.parameters, template, ranks, packed),
-            checks,
-        )
+    function = Function(
+        name=name,
+        unit=unit_name,
+        module=graded.module,
+        parameters=graded.parameters,
+        template=fingerprint(unit.templates[graded.module]),
+        ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
+        packed_mistakes=Raw(msgpack.encode(mistakes)),
+    )
+    return msgpack.encode((function, checks))
+
+
+def _check(spec: Spec, verdict: Verdict, hidden: bool, conventions: bool) -> Check:
+    calls = chain(verdict.trial.calls, *verdict.transcripts.values())
+    return Check(
+        title=spec.title,
+        function=spec.function,
+        kind=spec.kind,
+        hidden=hidden,
+        packed_trial=Raw(msgpack.encode(verdict.trial)),
+        cases=verdict.compared,
+        seconds=spec.seconds,
+        conventions=conventions,
+        leaderboard=spec.leaderboard,
+        needs=sorted({call.function for call in calls if not call.function.startswith(".")}),
     )
 
 
-def _needs(verdict: Verdict) -> list[str]:
-    calls = chain(verdict.trial.calls, *verdict.transcripts.values())
-    return sorted({call.function for call in calls if not call.function.startswith(".")})
-
-
 def _halves(spec: Spec, recipe: Recipe) -> Iterator[tuple[bool, list[Case]]]:
+    """Whether each half is the hidden one, and its cases."""
     options = recipe.settings.cases
     count = math.ceil(spec.count * options.scale)
     examples = [spec.used(example) for example in spec.examples]
-    if not spec.hidden_only:
-        yield False, examples + draw(spec, f"public {options.public_seed}", count)
-    if spec.hidden_only or (count and spec.kind != "stability"):
-        yield True, examples * spec.hidden_only + draw(spec, recipe.secret_seed, count)
+    if spec.hidden_only:
+        yield True, examples + draw(spec, recipe.secret_seed, count)
+        return
+    yield False, examples + draw(spec, f"public {options.public_seed}", count)
+    if count and spec.kind != "stability":
+        yield True, draw(spec, recipe.secret_seed, count)
 
 
 def try_locally(trial: Trial, reference: Reference) -> Verdict:
@@ -166,8 +169,7 @@ def _misread(
     values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
     if values and graded.parameters:
         for misreading in misreadings(graded.target, example):
-            mistake = _sampled(
-                Alternative(graded.target, misreading.code, "", True), values, reference
-            )
+            alternative = Alternative(graded.target, misreading.code, is_mistake=True)
+            mistake = _sampled(alternative, values, reference)
             if mistake.caught:
-                yield Mistake(misreading.id, misreading.hint, False, mistake.samples, True)
+                yield replace(mistake, id=misreading.id, hint=misreading.hint, catalogued=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,19 +13,14 @@ from ..errors import AuthorError
 class Alternative:
     target: Any  # the reference's function or class that it replaces
     code: Any
-    file: str
     is_mistake: bool
     approximate: bool = False
     schedule: bool = False
 
     @property
     def id(self) -> str:
-        words = self.code.__name__
-        return (
-            "".join(f"-{c.lower()}" if c.isupper() else c for c in words)
-            .replace("_", "-")
-            .strip("-")
-        )
+        words = "".join(f"-{c.lower()}" if c.isupper() else c for c in self.code.__name__)
+        return words.replace("_", "-").strip("-")
 
     @property
     def hint(self) -> str:
@@ -39,7 +33,7 @@ def mistake(target: Any) -> Callable[[Any], Alternative]:
     def mark(code: Any) -> Alternative:
         if not code.__doc__:
             raise AuthorError(f"The mistake {code.__name__} needs a docstring: students read it.")
-        return Alternative(target, code, inspect.getfile(code), True)
+        return Alternative(target, code, is_mistake=True)
 
     return mark
 
@@ -53,5 +47,5 @@ def variant(
     points. A `schedule` adds its way of sampling to the legal ones.
     """
     return lambda code: Alternative(
-        target, code, inspect.getfile(code), False, approximate, schedule
+        target, code, is_mistake=False, approximate=approximate, schedule=schedule
     )

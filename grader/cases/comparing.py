@@ -11,7 +11,6 @@ import numpy as np
 from ..errors import AuthorError
 from ..judge import tolerances
 from ..judge.comparison import Comparison
-from ..judge.display import call_text
 from ..judge.program import Program, parse_files
 from ..judge.shapes import NOTHING, canonical, own_numbers, value_of
 from ..judge.trial import Trial
@@ -19,7 +18,7 @@ from ..sandbox import wire
 from ..sandbox.protocol import Call
 from .allowances import distance, rounding_allowance, size_of
 from .reference import Reference
-from .specs import Case, NoUsableCase, Spec, picked
+from .specs import Case, Spec, picked, reference_failed
 
 WATCHED_CASES = 30  # on which arguments are checked for changes
 
@@ -30,9 +29,10 @@ class Compare(Spec):
     freedom: Callable[..., Any] | None = None
 
     def observe(self, case: Case, reference: Reference, strict: bool = False) -> Any:
+        """The reference's result. If `strict`, its failing is an error of the author's."""
         reply = reference.session().call(self.call(case))
-        if strict:
-            return self.answered(reply, lambda: call_text(self.function, list(case.values())))
+        if strict and reply.fault:
+            raise reference_failed(self.title, reply.fault, self.shown(case))
         return value_of(reply)
 
     def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
@@ -55,7 +55,7 @@ class Compare(Spec):
                 expected.append(result)
                 allowances.append(allowance)
         if 2 * len(kept) < len(cases):
-            raise NoUsableCase(
+            raise AuthorError(
                 f'"{self.title}": most cases are so ill-conditioned, or so near a threshold, that '
                 "rounding decides the answer. Draw tamer inputs."
             )
@@ -89,34 +89,32 @@ class Compare(Spec):
                 raise AuthorError(
                     f'"{self.title}": the variant {approximation.id} is too far from the reference '
                     "to be accepted as an approximation, and would let wrong code pass.\n"
-                    + call_text(self.function, list(case.values()))
+                    + self.shown(case)
                 )
             allowance += tolerances.VARIANT_MARGIN * error
         if self.decimals is not None:
-            allowance += 1.5 * 10.0**-self.decimals  # both sides may have been rounded
+            allowance += _rounded_to(self.decimals)
         free = self.freedom(**picked(self.freedom, case, self.title)) if self.freedom else 0
         return np.zeros(len(flat)) + allowance + np.ravel(free)
 
     def _expected(self, case: Case, reference: Reference) -> Any:
         expected = canonical(self.observe(case, reference, strict=True))
-        problem = None
+        if problem := self._flaw_in(expected, case, reference):
+            raise AuthorError(f'"{self.title}": the reference {problem}.\n{self.shown(case)}')
+        return expected
+
+    def _flaw_in(self, expected: Any, case: Case, reference: Reference) -> str:
         if isinstance(expected, wire.Handle):
-            problem = (
-                f"gives a {expected.type_name}, not plain data. Use `matches` to look inside it"
-            )
-        elif not np.isfinite(own_numbers(expected)).all():
-            problem = "gives NaN or infinity"
-        elif distance(self.observe(case, reference), expected) > tolerances.VALUES * size_of(
-            expected
-        ):
-            problem = (
+            return f"gives a {expected.type_name}, not plain data. Use `matches` to look inside it"
+        if not np.isfinite(own_numbers(expected)).all():
+            return "gives NaN or infinity"
+        again = self.observe(case, reference)
+        if distance(again, expected) > tolerances.VALUES * size_of(expected):
+            return (
                 "is not deterministic: two calls disagree. For a random optimizer, use "
                 "`legal_schedules`"
             )
-        if problem:
-            shown = call_text(self.function, list(case.values()))
-            raise AuthorError(f'"{self.title}": the reference {problem}.\n{shown}')
-        return expected
+        return ""
 
 
 @dataclass(kw_only=True)
@@ -141,8 +139,12 @@ class Run(Compare):
     def allowance(
         self, case: Case, expected: Any, scale: float, reference: Reference
     ) -> np.ndarray | None:
-        return np.full(len(own_numbers(expected)), 1.5 * 10.0 ** -(self.decimals or 0))
+        return np.full(len(own_numbers(expected)), _rounded_to(self.decimals or 0))
 
     def prepare(self, cases: list[Case], reference: Reference, like: Trial | None = None) -> Trial:
         kept, fields = self.measure(cases, reference, like)
         return Program(calls=[self.call(case) for case in kept], **fields)
+
+
+def _rounded_to(decimals: int) -> float:
+    return 1.5 * 10.0**-decimals  # both sides may have been rounded

@@ -10,13 +10,12 @@ import numpy as np
 from ..errors import AuthorError
 from ..judge import tolerances
 from ..judge.derivative import Derivative, stencil
-from ..judge.display import call_text
 from ..judge.shapes import canonical
 from ..judge.trial import Trial
 from .allowances import TINY, size_of
 from .comparing import Compare
 from .reference import Reference
-from .specs import Case, NoUsableCase, Spec, picked
+from .specs import Case, Spec, picked
 
 
 @dataclass(kw_only=True)
@@ -38,27 +37,21 @@ class Differentiate(Spec):
             shapes=[],
             allowances=[],
         )
-        routes = [
-            Compare(target=t, cases=self.cases, title=self.title) for t in (self.target, self.of)
-        ]
+        derivative = Compare(target=self.target, cases=self.cases, title=self.title)
+        original = Compare(target=self.of, cases=self.cases, title=self.title)
         for case in cases:
             arrays = [item for item in case.values() if type(item) is np.ndarray]
             step = 0.01 / max(1, *(float(np.abs(array).max(initial=0)) for array in arrays))
-            inner = routes[1].used(case)
+            inner = original.used(case)
+            slope, slope_slack = _measured(derivative, case, reference)
+            _, value_slack = _measured(original, inner, reference)
+            if slope_slack is None or value_slack is None:
+                continue
             calls = [
                 self.call(case),
                 *stencil(trial.of, list(inner.values()), trial.its_argument, step),
             ]
-            results = [
-                canonical(r.observe(c, reference, strict=True))
-                for r, c in zip(routes, (case, inner))
-            ]
-            slack = [
-                r.allowance(c, e, 1, reference) for r, c, e in zip(routes, (case, inner), results)
-            ]
-            if slack[0] is None or slack[1] is None:
-                continue
-            trial.shapes.append(np.shape(results[0]))
+            trial.shapes.append(np.shape(slope))
             trial.steps.append(step)
             session = reference.session()
             session.submit(calls)
@@ -67,14 +60,19 @@ class Differentiate(Spec):
             if not pair or not error <= 1e-3 * max(size_of(pair[1]), 1):
                 raise AuthorError(
                     f'"{self.title}": the reference\'s {self.function} is not the derivative of '
-                    f"its {trial.of}, or this case is too near a kink.\n"
-                    + call_text(self.function, list(case.values()))
+                    f"its {trial.of}, or this case is too near a kink.\n{self.shown(case)}"
                 )
             # Whatever passes the values checks of both functions passes this one.
-            inherited = slack[0].max() + 2 * slack[1].max() / step
+            inherited = slope_slack.max() + 2 * value_slack.max() / step
             trial.allowances.append(float(tolerances.STENCIL_MARGIN * error + inherited + TINY))
             trial.calls += calls
             trial.starts.append(len(trial.calls))
         if not trial.calls:
-            raise NoUsableCase(f'"{self.title}": every case is too near a threshold.')
+            raise AuthorError(f'"{self.title}": every case is too near a threshold.')
         return trial
+
+
+def _measured(check: Compare, case: Case, reference: Reference) -> tuple[Any, np.ndarray | None]:
+    """The reference's result, and how far from it a values check lets a student be."""
+    result = canonical(check.observe(case, reference, strict=True))
+    return result, check.allowance(case, result, 1, reference)

@@ -45,9 +45,10 @@ def data_file(name: str) -> Path | None:
 class Homework:
     def __init__(self, folder: Path, settings: Settings, version: str) -> None:
         self.folder, self.settings, self.version = folder, settings, version
+        self.reference_folder = folder / settings.reference
         self._units: dict[str, UnitSource] = {}
         importlib.invalidate_caches()
-        import_folder("reference", folder / settings.reference)
+        import_folder("reference", self.reference_folder)
         import_folder("_checks", folder / settings.checks)
 
     def unit(self, name: str) -> UnitSource:
@@ -60,16 +61,7 @@ class Homework:
         try:
             return importlib.import_module(name)
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            own = [frame for frame in frames if Path(frame.filename).is_relative_to(self.folder)]
-            own = [frame for frame in own if frame.name == "<module>"] or own
-            where = f"{own[-1].filename}, line {own[-1].lineno}" if own else name
-            what = (
-                str(error) if isinstance(error, AuthorError) else f"{type(error).__name__}: {error}"
-            )
-            if isinstance(error, ImportError) and (error.name or "").startswith("reference"):
-                what = f"that name is not in the reference ({str(error).partition(' (')[0]})"
-            raise AuthorError(f"{where}: {what}") from None
+            raise _located(error, self.folder, name) from None
         finally:
             sys.dont_write_bytecode = writing
 
@@ -86,8 +78,25 @@ class Homework:
         return [item for item in found if item.is_mistake == (folder == "mistakes")]
 
 
+def _located(error: Exception, folder: Path, module: str) -> AuthorError:
+    """A failed import, with the line of the author's that caused it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
+    own = [frame for frame in own if frame.name == "<module>"] or own
+    where = f"{own[-1].filename}, line {own[-1].lineno}" if own else module
+    if isinstance(error, AuthorError):
+        what = str(error)
+    elif isinstance(error, ImportError) and (error.name or "").startswith("reference"):
+        what = f"that name is not in the reference ({str(error).partition(' (')[0]})"
+    else:
+        what = f"{type(error).__name__}: {error}"
+    return AuthorError(f"{where}: {what}")
+
+
 @dataclass
 class Graded:
+    """A function, class or script of the reference, with its checks."""
+
     name: str
     module: str
     target: Any
@@ -95,11 +104,8 @@ class Graded:
 
     @property
     def parameters(self) -> list[str]:
-        return (
-            list(inspect.signature(self.target).parameters)
-            if inspect.isfunction(self.target)
-            else []
-        )
+        is_function = inspect.isfunction(self.target)
+        return list(inspect.signature(self.target).parameters) if is_function else []
 
     def is_replaced_by(self, alternative: Alternative) -> bool:
         """A script is replaced through any of its functions."""
@@ -141,15 +147,10 @@ class UnitSource:
     @cached_property
     def reference(self) -> Reference:
         """With the accepted variants of this unit, and of those whose code it reaches."""
-        names = list(dict.fromkeys(graded.module for graded in self.graded.values()))
-        for name in names:
-            for item in vars(self.homework.module(f"reference.{name}")).values():
-                home = getattr(item, "__module__", None) or getattr(item, "__name__", "")
-                if str(home).startswith("reference.") and home[10:] not in names:
-                    names.append(home[10:])
+        names = self._modules_reached()
         units = dict.fromkeys([self.name, *names])
         variants = [item for unit in units for item in self.homework.alternatives(unit, "variants")]
-        folder = self.homework.folder / self.homework.settings.reference
+        folder = self.homework.reference_folder
         # A property may call any function of the homework, reached by this unit's code or not.
         modules = [
             self.homework.module(f"reference.{path.stem}")
@@ -160,7 +161,7 @@ class UnitSource:
     @cached_property
     def templates(self) -> dict[str, str]:
         """The source handed out for each module."""
-        folder = self.homework.folder / self.homework.settings.reference
+        folder = self.homework.reference_folder
         return {
             graded.module: template(
                 (folder / f"{graded.module}.py").read_text(encoding="utf-8-sig"),
@@ -180,7 +181,19 @@ class UnitSource:
         )
 
     def _own(self, alternatives: list[Alternative]) -> list[Alternative]:
-        return [item for item in alternatives if self.owner(item)]
+        for alternative in alternatives:
+            self.owner(alternative)  # refuses one that has none
+        return alternatives
+
+    def _modules_reached(self) -> list[str]:
+        names = list(dict.fromkeys(graded.module for graded in self.graded.values()))
+        for name in names:  # which grows as it is read
+            for item in vars(self.homework.module(f"reference.{name}")).values():
+                home = getattr(item, "__module__", None) or getattr(item, "__name__", "")
+                package, _, module = str(home).partition(".")
+                if package == "reference" and module and module not in names:
+                    names.append(module)
+        return names
 
     def _home(self, spec: Spec) -> str:
         if isinstance(spec.target, str) and spec.target.endswith(".py"):
@@ -199,6 +212,7 @@ class UnitSource:
         """Rows follow the order of the reference's file."""
         if spec.kind not in _KINDS:
             raise AuthorError(f'"{spec.title}": `kind` must be one of {", ".join(_KINDS)}.')
-        names = list(vars(self.homework.module(f"reference.{self._home(spec)}")))
+        home = self._home(spec)
+        names = list(vars(self.homework.module(f"reference.{home}")))
         line = names.index(spec.function) if spec.function in names else 0
-        return self._home(spec), line, _KINDS.index(spec.kind)
+        return home, line, _KINDS.index(spec.kind)

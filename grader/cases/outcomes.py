@@ -6,7 +6,7 @@ never meets this generator.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -21,12 +21,15 @@ class TooManyPaths(Exception):
     pass
 
 
-class _Scripted:
+class _Walker:
+    """A generator whose draws follow one path through the tree of all possible draws."""
+
     def __init__(self) -> None:
         self.path: list[list[int]] = []  # each draw's value, and how many it could have taken
         self.depth = 0
 
     def advance(self) -> bool:
+        """Moves to the next path, as an odometer does. False once all have been taken."""
         del self.path[self.depth :]
         while self.path and self.path[-1][0] + 1 == self.path[-1][1]:
             self.path.pop()
@@ -64,9 +67,9 @@ class _Scripted:
         )
 
 
-def outcomes(run: Callable[[Any], Any]) -> Iterator[tuple[Any, float]]:
+def outcomes(run: Callable[[Any], Any]) -> list[tuple[Any, float]]:
     """`run` is given the generator, which also stands in for the global `np.random`."""
-    rng = _Scripted()
+    rng = _Walker()
     replaced = {name: getattr(rng, name) for name in ("choice", "permutation", "shuffle")}
     found = []
     with mock.patch.multiple(np.random, randint=rng.integers, **replaced):
@@ -77,4 +80,4 @@ def outcomes(run: Callable[[Any], Any]) -> Iterator[tuple[Any, float]]:
             if len(found) > MAX_PATHS or chance < 1 / MAX_PATHS:
                 raise TooManyPaths
             if not rng.advance():
-                return iter(found)
+                return found

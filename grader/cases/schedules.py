@@ -16,7 +16,6 @@ from msgspec import msgpack
 from ..errors import AuthorError
 from ..judge import tolerances
 from ..judge.choice import Answers, Choice, encode_answers
-from ..judge.display import call_text
 from ..judge.shapes import canonical, numbers, own_numbers
 from ..judge.trial import Trial, Verdict
 from ..sandbox import wire
@@ -88,34 +87,35 @@ class Schedules(Spec):
         trial = Choice(options=[], further=[], owners=[], random=True)
         further_owners: list[int] = []
         for index, case in enumerate(cases):
-            values = list(case.values())
-            try:
-                answers, chances = _grouped([_results(function, values) for function in legal])
-            except TooManyPaths:
-                raise AuthorError(
-                    f'"{self.title}": more than {MAX_PATHS} schedules to list. Use fewer rows and '
-                    f"steps.\n{call_text(self.function, values)}"
-                ) from None
-            except AuthorError:
-                raise
-            except Exception as error:
-                call = call_text(self.function, values)
-                raise AuthorError(
-                    f'"{self.title}": the reference raised {error!r}\n{call}'
-                ) from None
+            answers, chances = self._listed(legal, case)
             repeats = 1
             if self.exhaustive:
                 answers, repeats = self._with_requirements(answers, chances.min(axis=0))
             trial.options.append(encode_answers(answers))
-            first_seed = zlib.crc32(wire.encode(values)) % 1000
+            first_seed = zlib.crc32(wire.encode(list(case.values()))) % 1000
             for repeat in range(repeats):
                 rng = wire.Rng(first_seed + repeat)
                 seeded = {k: rng if isinstance(v, wire.Rng) else v for k, v in case.items()}
-                early = repeat < FIRST_REPEATS
-                (trial.calls if early else trial.further).append(self.call(seeded, not repeat))
-                (trial.owners if early else further_owners).append(index)
+                call = self.call(seeded, watched=repeat == 0)
+                if repeat < FIRST_REPEATS:
+                    trial.calls.append(call)
+                    trial.owners.append(index)
+                else:
+                    trial.further.append(call)
+                    further_owners.append(index)
         trial.owners += further_owners
         return trial
+
+    def _listed(self, legal: list[Any], case: Case) -> tuple[Answers, np.ndarray]:
+        try:
+            return _grouped([_results(function, list(case.values())) for function in legal])
+        except AuthorError:
+            raise
+        except TooManyPaths:
+            problem = f"more than {MAX_PATHS} schedules to list. Use fewer rows and steps."
+        except Exception as error:
+            problem = f"the reference raised {error!r}"
+        raise AuthorError(f'"{self.title}": {problem}\n{self.shown(case)}')
 
     def _with_requirements(self, answers: Answers, least: np.ndarray) -> tuple[Answers, int]:
         """Only results that every legal way of sampling can give are required."""
@@ -155,4 +155,4 @@ def _results(function: Callable[..., Any], values: list[Any]) -> list[tuple[Any,
         return function(*(rng if isinstance(v, wire.Rng) else v for v in wire.decode(packed)))
 
     with np.errstate(all="ignore"):
-        return list(outcomes(run))
+        return outcomes(run)

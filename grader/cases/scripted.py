@@ -37,7 +37,9 @@ class Scripted(Spec):
         return script, *script.play(Trial(), reference.session(), learning=True)
 
     def insist(self, verdict: Verdict) -> None:
-        for case in verdict.wrong[:1]:
+        """The reference must pass, and the body must reach the function that it grades."""
+        if verdict.wrong:
+            case = verdict.wrong[0]
             calls = transcript_text(verdict.transcripts[case])
             if fault := verdict.outputs[case].fault:
                 raise reference_failed(self.title, fault, calls)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import AuthorError
-from ..judge.shapes import value_of
+from ..judge.display import call_text
 from ..judge.trial import Trial, Verdict
 from ..sandbox import wire
-from ..sandbox.protocol import Call, Fault, Reply
+from ..sandbox.protocol import Call, Fault
 from .catalogue import Alternative
 from .reference import Reference
 
@@ -54,13 +54,12 @@ class Spec:
     def call(self, case: Case, watched: bool = False) -> Call:
         return Call(self.function, wire.encode(list(case.values())), watched)
 
-    def answered(self, reply: Reply, call: Callable[[], str]) -> Any:
-        if reply.fault:
-            raise reference_failed(self.title, reply.fault, call())
-        return value_of(reply)
+    def shown(self, case: Case) -> str:
+        return call_text(self.function, list(case.values()))
 
 
 def picked(function: Any, case: Case, title: str, skip: int = 0) -> Case:
+    """What `function` takes of the case after its first `skip` parameters, defaults included."""
     parameters = list(inspect.signature(function).parameters.values())[skip:]
     if not isinstance(case, dict):
         raise AuthorError(
@@ -79,7 +78,3 @@ def reference_failed(title: str, fault: Fault, call: str) -> AuthorError:
     where = "".join(f" at {frame.file}, line {frame.line}" for frame in fault.frames[-1:])
     raised = "".join(fault.types[:1]) or "an error"
     return AuthorError(f'"{title}": the reference raised {raised}{where}: {fault.message}\n{call}')
-
-
-class NoUsableCase(AuthorError):
-    pass

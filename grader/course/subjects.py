@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -123,7 +124,7 @@ def _with_alternative(
             assignment.reference_files[file]
             + f"\nfrom _alternative import {name} as {target}\n".encode()
         )
-    code = source_of(standalone(item.file, name)).encode()
+    code = source_of(standalone(inspect.getfile(item.code), name)).encode()
     return {**_pristine(assignment), "_alternative.py": code, file: source}
 
 
