@@ -31,6 +31,7 @@ _SWAPS: dict[type, list[type]] = {
 _OPPOSITES = {"sum": "mean", "maximum": "minimum", "argmax": "argmin", "zeros": "ones"}
 _OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
 _DROPPABLE = {"abs", "sqrt", "exp", "log", "sign"}
+_TOO_SMALL_TO_SHOW = (ast.Slice, ast.Tuple, ast.UnaryOp, ast.keyword, ast.List)
 
 
 class Mutant(NamedTuple):
@@ -55,13 +56,8 @@ def mutants(source: str) -> Iterator[Mutant]:
                 text = ast.unparse(ast.fix_missing_locations(definition))
                 if text not in seen:
                     seen.add(text)
-                    lines = difflib.unified_diff(
-                        original.splitlines(), text.splitlines(), n=0, lineterm=""
-                    )
                     change = f"{before} -> {_one_line(context or changed)}"
-                    yield Mutant(
-                        definition.name, change, ast.unparse(tree), "\n".join(list(lines)[3:])
-                    )
+                    yield Mutant(definition.name, change, ast.unparse(tree), _diff(original, text))
                 holder[key] = node
 
 
@@ -78,11 +74,7 @@ def _slots(node: ast.AST, parent: ast.AST) -> Iterator[tuple[Any, Any, ast.AST |
         for holder, key in places:
             child = holder[key]
             if isinstance(child, ast.AST):
-                around = (
-                    parent
-                    if isinstance(node, (ast.Slice, ast.Tuple, ast.UnaryOp, ast.keyword, ast.List))
-                    else node
-                )
+                around = parent if isinstance(node, _TOO_SMALL_TO_SHOW) else node
                 yield holder, key, around if isinstance(child, (ast.Constant, ast.Slice)) else None
                 yield from _slots(child, around)
 
@@ -116,15 +108,19 @@ def _changes(node: ast.AST) -> Iterator[ast.AST]:
         yield node.value
     elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         if node.func.attr in _OPPOSITES:
-            yield edited(
-                func=ast.Attribute(node.func.value, _OPPOSITES[node.func.attr], ast.Load())
-            )
+            opposite = _OPPOSITES[node.func.attr]
+            yield edited(func=ast.Attribute(node.func.value, opposite, ast.Load()))
         if node.func.attr in _DROPPABLE and node.args:
             yield node.args[0]
     elif isinstance(node, (ast.Break, ast.AugAssign)) or (
         isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)
     ):
         yield ast.Pass()
+
+
+def _diff(before: str, after: str) -> str:
+    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
+    return "\n".join(list(lines)[3:])  # without the file names and the position
 
 
 def _one_line(node: ast.AST) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
 from msgspec import convert
 from tqdm import tqdm
 
@@ -40,17 +40,11 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         subjects += [*alternatives(assignment), *mutated(assignment)]
     report = _Report(assignment)
     report.check_catalogue()
-    with pool(
-        len(subjects), _start, assignment.folder, ",".join(assignment.units), trusted
-    ) as processes:
+    units = ",".join(assignment.units)
+    with pool(len(subjects), _start, assignment.folder, units, trusted) as processes:
         try:
-            results = tqdm(
-                processes.map(_grade, subjects),
-                "Validating",
-                len(subjects),
-                leave=False,
-                disable=None,
-            )
+            graded = processes.map(_grade, subjects)
+            results = tqdm(graded, "Validating", len(subjects), leave=False, disable=None)
             for result, subject in zip(results, subjects):
                 report.add(subject, result)
         finally:
@@ -89,39 +83,31 @@ class _Report:
         ]
         ids = Counter(mistake.id for mistake in catalogue)
         for mistake in catalogue:
-            problem = (
-                ""
-                if mistake.caught
-                else "it passes every public check; if it is now right, delete it"
-            )
-            self._record(
-                "caught", mistake.id, problem or "its id is used twice" * (ids[mistake.id] > 1)
-            )
+            problem = ""
+            if not mistake.caught:
+                problem = "it passes every public check; if it is now right, delete it"
+            elif ids[mistake.id] > 1:
+                problem = "its id is used twice"
+            self._record("caught", mistake.id, problem)
 
     def add(self, subject: Subject, result: Result) -> None:
         lost = [row for row in result.rows if row.outcome != "passed"]
         if result.has_error:
             problem = "the grader failed:\n" + "\n".join(result.staff_notes)
-        elif subject.role in ("reference", "variant"):
-            problem = _losses(
-                [row for row in lost if not (subject.approximate and row.kind == "stability")]
-            )
+        elif subject.role == "reference":
+            problem = _losses(lost)
+        elif subject.role == "variant":
+            if subject.approximate:
+                lost = [row for row in lost if row.kind != "stability"]
+            problem = _losses(lost)
             self._note_usage(subject, result)
         elif subject.role == "mistake":
             problem = _misjudged(subject, lost)
         elif subject.role == "mutant":
             problem = "" if lost else self._survivor(subject)
         else:
-            rows = [
-                row
-                for row in result.rows
-                if not subject.functions or row.function in subject.functions
-            ]
-            earned = [f'"{row.name}"' for row in rows if row.score]
             # A migrated suite keeps its rows as they are, even those that only look for a file.
-            problem = (
-                f"passes {listed(earned)}" if earned and not self.assignment.settings.suite else ""
-            )
+            problem = "" if self.assignment.settings.suite else _unearned(subject, result)
         self._record(subject.role, subject.label, problem)
 
     def text(self) -> str:
@@ -129,27 +115,16 @@ class _Report:
         cases = sum(check.cases for check in bank.checks)
         sections = [f"{self.assignment.settings.title}: {cases:,} cases, bank {bank.digest}"]
         if self.usage:
-            table = pd.DataFrame(
-                [(name, f"{share:.2%}", label) for name, (share, label) in self.usage.items()],
-                columns=["function", "tolerance used", "at most, by"],
-            )
-            sections.append(_aligned(table))
+            usage = [(name, f"{share:.2%}", label) for name, (share, label) in self.usage.items()]
+            sections.append(_aligned([("function", "tolerance used", "at most, by"), *usage]))
         if self.equivalent:
             sections.append("\n".join(["Equivalent mutants:", *self.equivalent]))
-        sections += self.problems
-        table = pd.DataFrame(
-            [
-                (
-                    claim,
-                    f"{self.held[role]} of {self.tried[role]}",
-                    "ok" if self.held[role] == self.tried[role] else "FAILED",
-                )
-                for role, claim in _CLAIMS.items()
-                if self.tried[role]
-            ],
-            columns=["claim", "holds for", "verdict"],
-        )
-        return "\n\n".join([*sections, _aligned(table)])
+        claims = [("claim", "holds for", "verdict")]
+        for role, claim in _CLAIMS.items():
+            held, tried = self.held[role], self.tried[role]
+            if tried:
+                claims.append((claim, f"{held} of {tried}", "ok" if held == tried else "FAILED"))
+        return "\n\n".join([*sections, *self.problems, _aligned(claims)])
 
     def _record(self, role: str, label: str, problem: str) -> None:
         self.tried[role] += 1
@@ -158,12 +133,10 @@ class _Report:
             self.problems.append(f"FAILED {label}: {problem}")
 
     def _note_usage(self, subject: Subject, result: Result) -> None:
-        for row in result.rows if subject.role == "variant" else ():
+        label = subject.label + (" (accepted approximation)" if subject.approximate else "")
+        for row in result.rows:
             if row.function in subject.functions and row.outcome == "passed":
-                used = (
-                    row.tolerance_used,
-                    subject.label + " (accepted approximation)" * subject.approximate,
-                )
+                used = row.tolerance_used, label
                 self.usage[row.function] = max(self.usage.get(row.function, used), used)
 
     def _survivor(self, subject: Subject) -> str:
@@ -184,7 +157,7 @@ class _Report:
 def _losses(lost: list[Row]) -> str:
     if not lost:
         return ""
-    lead = next((row for row in lost if row.leading), lost[0])
+    lead = _lead(lost)
     amount = points(sum(row.max_score - row.score for row in lost))
     return f'loses {amount} points, first on "{lead.name}"\n{textwrap.indent(lead.output, "    ")}'
 
@@ -194,12 +167,23 @@ def _misjudged(subject: Subject, lost: list[Row]) -> str:
         return "it is not caught"
     if others := [row for row in lost if row.function not in subject.functions]:
         return f"it is charged to {others[0].function} too, which {_losses(others)}"
-    lead = next((row for row in lost if row.leading), lost[0])
+    lead = _lead(lost)
     if lead.mistake != subject.label and not lead.hidden:
-        return (
-            f'it is {f"named as {lead.mistake}" if lead.mistake else "not named"} by "{lead.name}"'
-        )
+        named = f"named as {lead.mistake}" if lead.mistake else "not named"
+        return f'it is {named} by "{lead.name}"'
     return ""
+
+
+def _unearned(subject: Subject, result: Result) -> str:
+    rows = result.rows
+    if subject.functions:
+        rows = [row for row in rows if row.function in subject.functions]
+    earned = [f'"{row.name}"' for row in rows if row.score]
+    return f"passes {listed(earned)}" if earned else ""
+
+
+def _lead(lost: list[Row]) -> Row:
+    return next((row for row in lost if row.leading), lost[0])
 
 
 def _equivalents(path: Path) -> dict[str, dict[str, str]]:
@@ -210,8 +194,6 @@ def _equivalents(path: Path) -> dict[str, dict[str, str]]:
         raise AuthorError(f"{path}: {error}") from None
 
 
-def _aligned(table: pd.DataFrame) -> str:
-    widths = {name: max(len(name), table[name].str.len().max()) + 1 for name in table}
-    left = {name: f"{{:<{width}}}".format for name, width in widths.items()}
-    text = table.to_string(index=False, justify="left", formatters=left)
-    return "\n".join(line.rstrip() for line in text.splitlines())
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
