@@ -190,3 +190,13 @@ def test_validate_shows_a_surviving_mutant_and_a_failing_variant(tmp_path):
     assert run.returncode == 1
     assert re.search(r"- +return 2 \* np.abs\(w\)\n +\+ +return 2 \* w", run.stdout)
     assert "FAILED tripled: loses 100 points" in run.stdout
+
+
+def test_the_entry_offered_for_a_surviving_mutant_can_be_pasted(tmp_path):
+    reference = "def f(w):\n    return 2 * w + 0 * len('\\t\"')"
+    course = homework(tmp_path, reference, f"c = compare(f, {CASES})")
+    entries = re.findall(r'^ +(".*" = "the reason")$', cli("validate", cwd=course).stdout, re.M)
+    (course / "checks" / "equivalent.toml").write_text("\n".join(["[f]", *entries]))
+    run = cli("validate", cwd=course)
+    assert entries
+    assert run.returncode == 0, run.stdout + run.stderr

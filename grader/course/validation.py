@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
@@ -145,12 +146,11 @@ class _Report:
         if reason := listed_here.get(change) or listed_here.get("*"):
             self.equivalent.append(f"  {subject.label}\n      {reason}")
             return ""
+        key = json.dumps(change, ensure_ascii=False)  # TOML escapes a string as JSON does
         return (
             f"this mutant survived\n{textwrap.indent(subject.diff, '    ')}\n"
             f"  Strengthen a check or, if it changes nothing that matters, add to {EQUIVALENTS} "
-            f"beside the checks:\n    [{definition}]\n    '''{change}''' = \"the reason\"".replace(
-                "'''", '"'
-            )
+            f'beside the checks:\n    [{definition}]\n    {key} = "the reason"'
         )
 
 
