@@ -200,3 +200,17 @@ def test_the_entry_offered_for_a_surviving_mutant_can_be_pasted(tmp_path):
     run = cli("validate", cwd=course)
     assert entries
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_two_units_can_share_a_file(tmp_path):
+    course = homework(
+        tmp_path, f"{DOUBLE}\ndef g(w):\n    return w + 1", f"c = compare(f, {CASES})"
+    )
+    (course / "assignment.toml").write_text('units = ["unit", "other"]')
+    (course / "checks" / "other.py").write_text(
+        f"from grader import {API}\nfrom reference.unit import g\nc = compare(g, {CASES})"
+    )
+    cli("template", "--out", "template", cwd=course)
+    assert re.findall(r"def (\w+)", (course / "template" / "unit.py").read_text()) == ["f", "g"]
+    run = cli("validate", cwd=course)
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -23,7 +23,7 @@ from ..settings import Settings
 from ..upload.sources import fingerprint
 from .catalogue import Alternative
 from .drawing import draw
-from .homework import Graded, UnitSource, homework
+from .homework import Graded, UnitSource, homework, template_for
 from .misreadings import misreadings
 from .reference import Reference
 from .specs import Case, Spec
@@ -82,12 +82,13 @@ def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
         mistakes += _misread(graded, example, public, unit.reference)
+    beside = [item for item in unit.graded.values() if item.module == graded.module]
     function = Function(
         name=name,
         unit=unit_name,
         module=graded.module,
         parameters=graded.parameters,
-        template=fingerprint(unit.templates[graded.module]),
+        template=fingerprint(template_for(beside)),
         ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
         packed_mistakes=Raw(msgpack.encode(mistakes)),
     )

@@ -99,6 +99,7 @@ class Graded:
 
     name: str
     module: str
+    path: Path
     target: Any
     specs: list[Spec]
 
@@ -114,6 +115,13 @@ class Graded:
         return alternative.target is self.target
 
 
+def template_for(graded: list[Graded]) -> str:
+    """The source handed out for the one file that holds all of `graded`."""
+    source = graded[0].path.read_text(encoding="utf-8-sig")
+    is_script = any(isinstance(item.target, str) for item in graded)
+    return template(source, [item.name for item in graded], is_script)
+
+
 class UnitSource:
     def __init__(self, homework: Homework, name: str) -> None:
         self.homework, self.name = homework, name
@@ -126,7 +134,9 @@ class UnitSource:
                 raise AuthorError(f'Two checks are titled "{title}". Give one a `title=`.')
         self.graded: dict[str, Graded] = {}
         for spec in sorted(specs, key=self._position):
-            blank = Graded(spec.function, self._home(spec), spec.target, [])
+            module = self._home(spec)
+            path = homework.reference_folder / f"{module}.py"
+            blank = Graded(spec.function, module, path, spec.target, [])
             self.graded.setdefault(spec.function, blank).specs.append(spec)
         for graded in self.graded.values():
             if graded.specs[0].kind != "values":
@@ -157,19 +167,6 @@ class UnitSource:
             for path in sorted(folder.glob("[!_]*.py"), key=lambda path: path.stem in names)
         ]
         return Reference(folder, modules, variants)
-
-    @cached_property
-    def templates(self) -> dict[str, str]:
-        """The source handed out for each module."""
-        folder = self.homework.reference_folder
-        return {
-            graded.module: template(
-                (folder / f"{graded.module}.py").read_text(encoding="utf-8-sig"),
-                self.graded,
-                isinstance(graded.target, str),
-            )
-            for graded in {graded.module: graded for graded in self.graded.values()}.values()
-        }
 
     def owner(self, alternative: Alternative) -> Graded:
         for graded in self.graded.values():

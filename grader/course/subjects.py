@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..cases.catalogue import Alternative
-from ..cases.homework import UnitSource
+from ..cases.homework import Graded, UnitSource, template_for
 from ..cases.slicing import source_of, standalone
 from ..judge.bank import Function
 from ..judge.replay import reachable
@@ -53,11 +53,8 @@ def essentials(assignment: Assignment) -> Iterator[Subject]:
 def templates(assignment: Assignment) -> dict[str, bytes]:
     if assignment.settings.suite:
         return {name: b"" for name in assignment.reference_files if name.endswith(".py")}
-    return {
-        f"{module}.py": source.encode()
-        for unit in assignment.unit_sources()
-        for module, source in unit.templates.items()
-    }
+    modules = _by_module(assignment)
+    return {f"{name}.py": template_for(graded).encode() for name, graded in modules.items()}
 
 
 def alternatives(assignment: Assignment) -> Iterator[Subject]:
@@ -71,21 +68,22 @@ def alternatives(assignment: Assignment) -> Iterator[Subject]:
 
 
 def mutated(assignment: Assignment) -> Iterator[Subject]:
+    for module, graded in _by_module(assignment).items():
+        file, names = f"{module}.py", [item.name for item in graded]
+        for mutant in mutants(assignment.reference_files[file].decode("utf-8-sig")):
+            affected = [mutant.definition] if mutant.definition in names else names
+            label = f"{mutant.definition}: {mutant.change}"
+            changes = {file: mutant.source.encode()}
+            yield Subject("mutant", label, changes, affected, diff=mutant.diff, graded=affected)
+
+
+def _by_module(assignment: Assignment) -> dict[str, list[Graded]]:
+    """Several units may check the functions of one file."""
+    modules = defaultdict(list)
     for unit in assignment.unit_sources():
-        for module in unit.templates:
-            file = f"{module}.py"
-            graded = [item.name for item in unit.graded.values() if item.module == module]
-            for mutant in mutants(assignment.reference_files[file].decode("utf-8-sig")):
-                affected = [mutant.definition] if mutant.definition in graded else graded
-                label = f"{mutant.definition}: {mutant.change}"
-                yield Subject(
-                    "mutant",
-                    label,
-                    {file: mutant.source.encode()},
-                    affected,
-                    diff=mutant.diff,
-                    graded=affected,
-                )
+        for graded in unit.graded.values():
+            modules[graded.module].append(graded)
+    return modules
 
 
 def _users(assignment: Assignment) -> dict[str, list[str]]:

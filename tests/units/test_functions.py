@@ -7,6 +7,7 @@ import pytest
 from grader.course.assignment import Assignment
 from grader.course.handout import handout_files
 from grader.course.locating import BUILT_IN
+from grader.course.subjects import templates
 from tests.support import ROOT, cli, lead, losers, submission
 from tests.units.conftest import FILES
 
@@ -18,7 +19,9 @@ def test_the_reference_earns_full_marks_with_one_unit_on(grade_unit, unit):
 
 @pytest.mark.parametrize("unit", FILES)
 def test_the_template_earns_nothing(grade_unit, unit):
-    result = grade_unit(unit, instead=Assignment(BUILT_IN, unit).unit_source(unit).templates)
+    files = templates(Assignment(BUILT_IN, unit))
+    sources = {name.removesuffix(".py"): data.decode() for name, data in files.items()}
+    result = grade_unit(unit, instead=sources)
     assert result.score == 0
     assert {row.outcome for row in result.rows} == {"not_attempted"}
 
