@@ -214,3 +214,15 @@ def test_two_units_can_share_a_file(tmp_path):
     assert re.findall(r"def (\w+)", (course / "template" / "unit.py").read_text()) == ["f", "g"]
     run = cli("validate", cwd=course)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_schedules_may_give_results_of_different_lengths(tmp_path):
+    solution = "def f(w): return np.unique(np.random.choice(w, len(w)))"
+    checks = """
+        from grader import every_schedule
+        pairs = arguments(w=seeded(lambda numbers: numbers.reals(2), grid=False))
+        check = every_schedule(f, pairs)
+    """
+    course = homework(tmp_path, solution, checks)
+    assert graded(course, f"import numpy as np\n{solution}")["score"] == 100
+    assert graded(course, "def f(w): return sorted(w)")["score"] == 0

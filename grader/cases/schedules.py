@@ -35,23 +35,30 @@ def _grouped(sources: list[list[tuple[Any, float]]]) -> tuple[Answers, np.ndarra
     values: list[Any] = [canonical(value) for source in sources for value, _ in source]
     allowance = _SENSITIVITY * tolerances.VALUES * max(1, size_of(values[0]))
     rows = [numbers(value, values[0], []) for value in values]
-    if any(row is None for row in rows):
-        chances = np.full((1, len(values)), 1 / len(values))
-        return Answers(values, None, allowance, chances[0], []), chances
-    table = np.array(rows)
-    group, firsts = np.full(len(table), -1), list[int]()
-    for index, row in enumerate(table):
-        if group[index] < 0:
-            group[(group < 0) & (np.abs(table - row).max(axis=1, initial=0) <= allowance / 2)] = (
-                len(firsts)
-            )
-            group[index] = len(firsts)
-            firsts.append(index)
-    chances = np.zeros((len(sources), len(firsts)))
+    table = None
+    if any(row is None for row in rows):  # they differ in more than numbers
+        places: dict[bytes, int] = {}
+        groups = [places.setdefault(wire.encode(value), len(places)) for value in values]
+        values = list(dict(zip(groups, values)).values())
+    else:
+        table, groups = _merged(np.array(rows), allowance / 2)
+    chances = np.zeros((len(sources), max(groups) + 1))
     origins = [origin for origin, source in enumerate(sources) for _ in source]
-    for origin, answer, (_, chance) in zip(origins, group, chain(*sources)):
-        chances[origin, answer] += chance
-    return Answers(values, table[firsts], allowance, chances[0], []), chances
+    for origin, group, (_, chance) in zip(origins, groups, chain(*sources)):
+        chances[origin, group] += chance
+    return Answers(values, table, allowance, chances[0], []), chances
+
+
+def _merged(table: np.ndarray, within: float) -> tuple[np.ndarray, list[int]]:
+    """The first of each group of near rows, and the group that every row is in."""
+    groups, firsts = np.full(len(table), -1), list[int]()
+    for index, row in enumerate(table):
+        if groups[index] < 0:
+            near = np.abs(table - row).max(axis=1, initial=0) <= within
+            near[index] = True  # even if it holds NaN
+            groups[near & (groups < 0)] = len(firsts)
+            firsts.append(index)
+    return table[firsts], groups.tolist()
 
 
 @dataclass(kw_only=True)
