@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+from grader.cases.slicing import for_students
+from grader.judge.scenario import compiled
 from tests.support import ROOT, cli, functions_with, submission
 
 API = "arguments, compare, gradient, holds, legal_schedules, mistake, one_of, seeded, variant, vectors"
@@ -226,3 +228,19 @@ def test_schedules_may_give_results_of_different_lengths(tmp_path):
     course = homework(tmp_path, solution, checks)
     assert graded(course, f"import numpy as np\n{solution}")["score"] == 100
     assert graded(course, "def f(w): return sorted(w)")["score"] == 0
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def helper(*, scale=SCALE): return scale",
+        "def helper(SCALE=SCALE): return SCALE",
+        "def helper(): return max(SCALE for SCALE in [1]) * SCALE",
+    ],
+)
+def test_a_body_takes_along_the_constants_that_its_helpers_use(tmp_path, helper):
+    file = tmp_path / "checks.py"
+    file.write_text(f"SCALE = 3\nSECRET = 4\n{helper}\ndef body(SECRET: SECRET): return helper()")
+    source = for_students(str(file), "body")
+    assert compiled(source, "body")(None) == 3
+    assert "SECRET = 4" not in source

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+import copy
+import symtable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from ..errors import AuthorError
 from ..sandbox.loader import names_bound, one_name_each
@@ -18,18 +21,16 @@ def standalone(file: str, name: str) -> list[ast.stmt]:
     definitions = [s for s in statements if getattr(s, "name", None) == name]
     if not definitions:
         raise AuthorError(f"Define {name} at the top level of {Path(file).name}.")
-    fields = {**dict(ast.iter_fields(definitions[-1])), "decorator_list": []}
-    kept = {
-        id(definitions[-1]): ast.copy_location(type(definitions[-1])(**fields), definitions[-1])
-    }
-    unread = list(kept.values())
+    bare: Any = copy.copy(definitions[-1])
+    bare.decorator_list = []
+    kept, unread = {definitions[-1]: bare}, [bare]
     while unread:
-        needed = _free_names(unread.pop())
+        needed = _globals_read(unread.pop())
         for statement in statements:
-            if id(statement) not in kept and needed.intersection(names_bound(statement)):
-                kept[id(statement)] = statement
+            if statement not in kept and needed.intersection(names_bound(statement)):
+                kept[statement] = statement
                 unread.append(statement)
-    return [kept[id(statement)] for statement in statements if id(statement) in kept]
+    return [kept[statement] for statement in statements if statement in kept]
 
 
 def source_of(statements: list[ast.stmt]) -> str:
@@ -59,18 +60,10 @@ def _statements(source: str) -> list[ast.stmt]:
     return [single for statement in ast.parse(source).body for single in one_name_each(statement)]
 
 
-def _free_names(statement: ast.stmt) -> set[str]:
-    """Annotations and a function's own variables need nothing from the file."""
-    if isinstance(statement, ast.FunctionDef):
-        parts: list[ast.AST] = [
-            *statement.body,
-            *statement.args.defaults,
-            *statement.decorator_list,
-        ]
-        own = {node.arg for node in ast.walk(statement.args) if isinstance(node, ast.arg)}
-        own.update(name for part in statement.body for name in names_bound(part))
-    else:
-        parts, own = [statement], set()
-    return {
-        node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)
-    } - own
+def _globals_read(statement: ast.stmt) -> set[str]:
+    """Annotations are left out, since `source_of` keeps them from being evaluated."""
+    scopes = [symtable.symtable(source_of([statement]), "<check>", "exec")]
+    for scope in scopes:
+        scopes += scope.get_children()
+    symbols = (symbol for scope in scopes for symbol in scope.get_symbols())
+    return {item.get_name() for item in symbols if item.is_global() and item.is_referenced()}
