@@ -7,6 +7,9 @@ import textwrap
 
 import pytest
 
+from grader.cases.slicing import for_students
+from grader.cases.template import template
+from grader.judge.scenario import compiled
 from tests.support import ROOT, cli, functions_with, submission
 
 API = "arguments, compare, gradient, holds, legal_schedules, mistake, one_of, seeded, variant, vectors"
@@ -190,3 +193,74 @@ def test_validate_shows_a_surviving_mutant_and_a_failing_variant(tmp_path):
     assert run.returncode == 1
     assert re.search(r"- +return 2 \* np.abs\(w\)\n +\+ +return 2 \* w", run.stdout)
     assert "FAILED tripled: loses 100 points" in run.stdout
+
+
+def test_the_entry_offered_for_a_surviving_mutant_can_be_pasted(tmp_path):
+    reference = "def f(w):\n    return 2 * w + 0 * len('\\t\"')"
+    course = homework(tmp_path, reference, f"c = compare(f, {CASES})")
+    entries = re.findall(r'^ +(".*" = "the reason")$', cli("validate", cwd=course).stdout, re.M)
+    (course / "checks" / "equivalent.toml").write_text("\n".join(["[f]", *entries]))
+    run = cli("validate", cwd=course)
+    assert entries
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_two_units_can_share_a_file(tmp_path):
+    course = homework(
+        tmp_path, f"{DOUBLE}\ndef g(w):\n    return w + 1", f"c = compare(f, {CASES})"
+    )
+    (course / "assignment.toml").write_text('units = ["unit", "other"]')
+    (course / "checks" / "other.py").write_text(
+        f"from grader import {API}\nfrom reference.unit import g\nc = compare(g, {CASES})"
+    )
+    cli("template", "--out", "template", cwd=course)
+    assert re.findall(r"def (\w+)", (course / "template" / "unit.py").read_text()) == ["f", "g"]
+    run = cli("validate", cwd=course)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def test_schedules_may_give_results_of_different_lengths(tmp_path):
+    solution = "def f(w): return np.unique(np.random.choice(w, len(w)))"
+    checks = """
+        from grader import every_schedule
+        pairs = arguments(w=seeded(lambda numbers: numbers.reals(2), grid=False))
+        check = every_schedule(f, pairs)
+    """
+    course = homework(tmp_path, solution, checks)
+    assert graded(course, f"import numpy as np\n{solution}")["score"] == 100
+    assert graded(course, "def f(w): return sorted(w)")["score"] == 0
+
+
+@pytest.mark.parametrize(
+    "helper",
+    [
+        "def helper(*, scale=SCALE): return scale",
+        "def helper(SCALE=SCALE): return SCALE",
+        "def helper(): return max(SCALE for SCALE in [1]) * SCALE",
+    ],
+)
+def test_a_body_takes_along_the_constants_that_its_helpers_use(tmp_path, helper):
+    file = tmp_path / "checks.py"
+    file.write_text(f"SCALE = 3\nSECRET = 4\n{helper}\ndef body(SECRET: SECRET): return helper()")
+    source = for_students(str(file), "body")
+    assert compiled(source, "body")(None) == 3
+    assert "SECRET = 4" not in source
+
+
+@pytest.mark.parametrize(
+    ("source", "opening"),
+    [
+        ('\x0c\ndef f(w):\n    """A\u2028B."""\n    return w', 'def f(w):\n    """A\u2028B."""'),
+        ("def f(θ, λ): return θ", "def f(θ, λ):"),
+        ("def f(\n    w,\n): return w", "def f(\n    w,\n):"),
+        ('def f(w): "Copy."; return w', 'def f(w):\n    "Copy."'),
+        ("@cache\ndef f(w):\n    # a hint\n\n    return w", "@cache\ndef f(w):"),
+    ],
+)
+def test_a_template_keeps_the_signature_and_docstring_and_no_more(source, opening):
+    assert template(source, ["f"]) == f"{opening}\n    raise NotImplementedError\n"
+
+
+def test_a_template_follows_the_indentation_of_the_reference():
+    stub = template('def f(w):\n  """Copy."""\n  return w', ["f"])
+    assert stub == 'def f(w):\n  """Copy."""\n  raise NotImplementedError\n'
