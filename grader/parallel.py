@@ -6,22 +6,40 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any
+from typing import TypeVar
+
+from tqdm import tqdm
 
 from .sandbox.interpreter import cores
 
+T = TypeVar("T")
+R = TypeVar("R")
+Start = Callable[[], object] | None  # run once in each process
 
-def pool(size: int, start: Callable[..., object], *arguments: Any) -> ProcessPoolExecutor:
+
+def pool(size: int, start: Start = None) -> ProcessPoolExecutor:
     context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(min(size, cores()), context, _begin, (start, arguments))
+    return ProcessPoolExecutor(min(size, cores()), context, _begin, (start,))
 
 
-def _begin(start: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+def mapped(
+    work: Callable[[T], R], items: Sequence[T], title: str, start: Start = None
+) -> Iterator[R]:
+    """The results in order, behind a progress bar."""
+    processes = pool(len(items), start)
+    try:
+        yield from tqdm(processes.map(work, items), title, len(items), leave=False, disable=None)
+    finally:
+        processes.shutdown(cancel_futures=True)
+
+
+def _begin(start: Start) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C should not print a traceback per core
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    start(*arguments)
+    if start:
+        start()
 
 
 def _end_with_parent() -> None:

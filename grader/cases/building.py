@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 from msgspec import Raw, Struct, msgpack
 from msgspec.structs import replace
-from tqdm import tqdm
 
 from ..errors import AuthorError
 from ..judge.bank import Check, Function, Mistake, Unit
 from ..judge.trial import Trial, Verdict
-from ..parallel import pool
+from ..parallel import mapped
 from ..settings import Settings
 from ..upload.sources import fingerprint
 from .catalogue import Alternative
@@ -43,26 +42,15 @@ def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
     sources = [recipe.unit(name) for name in names]
     tasks = [(source.name, function) for source in sources for function in source.graded]
     units = {source.name: Unit(source.name, [], [], source.figures) for source in sources}
-    # Hypothesis borrows literals from imported modules, so every process imports the same ones.
-    with pool(len(tasks), _import_units, recipe, names) as processes:
-        try:
-            built = processes.map(partial(_build_function, recipe), *zip(*tasks))
-            for packed in tqdm(built, "Drawing cases", len(tasks), leave=False, disable=None):
-                function, checks = msgpack.decode(packed, type=tuple[Function, list[Check]])
-                units[function.unit].functions.append(function)
-                units[function.unit].checks += checks
-        finally:
-            processes.shutdown(cancel_futures=True)
+    for packed in mapped(partial(_build_function, recipe), tasks, "Drawing cases"):
+        function, checks = msgpack.decode(packed, type=tuple[Function, list[Check]])
+        units[function.unit].functions.append(function)
+        units[function.unit].checks += checks
     return list(units.values())
 
 
-def _import_units(recipe: Recipe, names: list[str]) -> None:
-    with contextlib.suppress(AuthorError):  # the task that needs it will say so
-        for unit in map(recipe.unit, names):
-            _ = unit.reference, unit.mistakes
-
-
-def _build_function(recipe: Recipe, unit_name: str, name: str) -> bytes:
+def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
+    unit_name, name = task
     unit = recipe.unit(unit_name)
     graded = unit.graded[name]
     checks: list[Check] = []

@@ -23,9 +23,8 @@ MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are cl
 
 # Hypothesis favours small seeds. Each search salts them, or hidden cases would repeat public ones.
 salt = ContextVar("salt", default=0)
-# It mixes literals from imported modules into draws of anything but small integers. And where two
-# parts of a case come from like strategies, it spends most of its tries copying one onto the other:
-# hence two kinds of digit here, and `builds` rather than `map` below.
+# Where two parts of a case come from like strategies, it spends most of its tries copying one onto
+# the other: hence two kinds of digit here, and `builds` rather than `map` below.
 _seeds = st.builds(
     lambda high, low: salt.get() + 100 * high + low, st.integers(0, 99), st.sampled_from(range(100))
 )

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -48,8 +49,10 @@ def graded(crew: Crew, uploads: Iterable[tuple[str, bytes]]) -> Iterator[tuple[s
 class LocalCrew:
     def __init__(self, assignment: Assignment, trusted: bool, secrets: list[Path]) -> None:
         self._assignment = assignment
-        self._arguments = assignment.folder, ",".join(assignment.units), trusted, secrets
-        self._pool = self._new_pool(cores())
+        self._start = partial(
+            _start, assignment.folder, ",".join(assignment.units), trusted, secrets
+        )
+        self._pool = pool(cores(), self._start)
 
     def width(self) -> int:
         return cores()
@@ -58,13 +61,13 @@ class LocalCrew:
         try:
             return self._pool.submit(_grade, upload)
         except BrokenProcessPool:
-            self._pool = self._new_pool(cores())
+            self._pool = pool(cores(), self._start)
             return self._pool.submit(_grade, upload)
 
     def result(self, future: Future[Result], upload: bytes) -> Result:
         if isinstance(future.exception(), BrokenProcessPool):
             # One death fails all that the pool holds. Alone, only its cause fails again.
-            with self._new_pool(1) as alone:
+            with pool(1, self._start) as alone:
                 future = alone.submit(_grade, upload)
         if isinstance(future.exception(), BrokenProcessPool):
             return fault(self._assignment, "The process grading it died twice. Out of memory?")
@@ -72,9 +75,6 @@ class LocalCrew:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-    def _new_pool(self, size: int) -> ProcessPoolExecutor:
-        return pool(size, _start, *self._arguments)
 
 
 def _start(folder: Path, units: str, trusted: bool, secrets: list[Path]) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 from ..cases.storage import pack_unit, unit_path, unpack_unit
 from ..errors import AuthorError, Refusal
 from ..files import cache_folder, read_tree, write_atomically
-from ..judge.bank import Bank, Unit
+from ..judge.bank import SUITE, Bank, Unit
 from ..settings import FILE_NAME, choices, read_settings
 from .locating import PACKAGE
 from .seeds import secret_seed, seed_path
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from ..cases.homework import UnitSource
 
 FROZEN = "frozen"  # the folder of a built zip that holds its bank
-SUITE = "suite"  # the one unit of a migrated unittest suite
 _SHAPES_THE_BANK = ("cases", "judge", "sandbox", "upload", "suite")
 _BANKS_KEPT = 20
 

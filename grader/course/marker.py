@@ -48,7 +48,7 @@ class Marker:
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
         if settings.suite:
-            from ..suite.running import grade_suite
+            from ..suite.grading import grade_suite
 
             return grade_suite(
                 self.assignment.checks, Job(upload, bank, settings), self.host(upload)

@@ -6,13 +6,13 @@ import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import convert
-from tqdm import tqdm
 
 from ..errors import AuthorError
-from ..parallel import pool
+from ..parallel import mapped
 from ..results import Result, Row
 from ..sandbox.spawner import Spawner
 from ..settings import tomllib
@@ -41,15 +41,11 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         subjects += [*alternatives(assignment), *mutated(assignment)]
     report = _Report(assignment)
     report.check_catalogue()
-    units = ",".join(assignment.units)
-    with pool(len(subjects), _start, assignment.folder, units, trusted) as processes:
-        try:
-            graded = processes.map(_grade, subjects)
-            results = tqdm(graded, "Validating", len(subjects), leave=False, disable=None)
-            for result, subject in zip(results, subjects):
-                report.add(subject, result)
-        finally:
-            processes.shutdown(cancel_futures=True)
+    start = partial(_start, assignment.folder, ",".join(assignment.units), trusted)
+    for subject, result in zip(
+        subjects, mapped(_grade, subjects, "Validating", start), strict=True
+    ):
+        report.add(subject, result)
     print(report.text())
     return not report.problems
 

@@ -16,6 +16,7 @@ from .program import Program
 from .scenario import Property, Scenario
 from .trial import Trial
 
+SUITE = "suite"  # the one unit of a migrated unittest suite
 _trials = msgpack.Decoder(Comparison | Derivative | Choice | Property | Scenario | Program)
 _NO_MISTAKES = Raw(msgpack.encode([]))
 

@@ -48,9 +48,10 @@ class Replay:
     def __init__(self, bank: Bank) -> None:
         self.bank = bank
         self.attempts: dict[tuple[str, bool], Attempt] = {}
-        self.at_fault: set[str] = set()
-        self._fatal: set[str] = set()  # functions that their callers need not wait for
-        self._seen_failing: set[str] = set()
+        self.at_fault: set[str] = set()  # settled: they fail through no other function
+        # These two run ahead of that verdict, to spare the checks that are still to come.
+        self._fatal: set[str] = set()  # their callers need not wait for them
+        self._seen_failing: set[str] = set()  # their callers' failures need no repeat
         self._callees: dict[str, set[str]] = {}
 
     def open(

@@ -100,7 +100,7 @@ class _Student(Caller):
         self.last, self.printed = Reply(), ""
         self.breach = breach_in(case, self.last, [])
 
-    def send(self, call: Call, route: str) -> Reply:
+    def send(self, call: Call) -> Reply:
         graded = call.function == self.script.function
         call.watched = graded
         self.transcript.append(call)

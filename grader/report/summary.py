@@ -14,7 +14,7 @@ SHOWN_AT: dict[Stage, set[str]] = {
     "published": {"visible", "after_due_date", "after_published"},
 }
 _WHEN = {
-    "after_due_date": "shown after the due date",
+    "after_due_date": "shown after the due date (the late one, if any)",
     "after_published": "shown once grades are published",
     "hidden": "not shown",
 }

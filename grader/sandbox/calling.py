@@ -19,7 +19,6 @@ _BUILT_IN: dict[str, Any] = {
     "repr": repr,
     "bool": bool,
     "list": list,
-    "hash": hash,
 }
 # How the judge reaches objects that stay in the worker. No graded name starts with a dot.
 OBJECT_OPERATIONS: dict[str, Callable[..., Any]] = {

@@ -70,9 +70,10 @@ def leave_room_for_host() -> None:
     )
 
 
-def mapped_bytes() -> int:
-    with open("/proc/self/statm") as statm:
-        return int(statm.read().split()[0]) * resource.getpagesize()
+def limit_memory(statm: int, extra: int) -> None:
+    """Allows `extra` bytes more than are mapped now. `statm` is this process's file, still open."""
+    mapped = int(os.pread(statm, 64, 0).split()[0]) * resource.getpagesize()
+    lower_limit(resource.RLIMIT_AS, mapped + extra)
 
 
 class Confinement:
@@ -98,12 +99,10 @@ class Confinement:
 
     def enter(self, scratch: str) -> None:
         sys.path[:] = self.libraries
-        memory = mapped_bytes() + IMPORT_HEADROOM_BYTES
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as preference:
             preference.write("1000")  # if memory runs out, the judge must be the one to survive
         processes = MAX_PROCESSES + (0 if self.as_root else _own_threads())
         for limit, value in [
-            (resource.RLIMIT_AS, memory),
             (resource.RLIMIT_NPROC, processes),
             (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
             (resource.RLIMIT_NOFILE, 256),

@@ -11,7 +11,6 @@ import contextlib
 import faulthandler
 import gc
 import os
-import resource
 import shutil
 import signal
 import socket
@@ -32,11 +31,7 @@ from .worker import Worker
 
 try:
     from . import confinement
-except (
-    ImportError,
-    OSError,
-    RuntimeError,
-) as error:  # pyseccomp raises the last without its library
+except (ImportError, OSError, RuntimeError) as error:  # the last: pyseccomp lacks its library
     _UNAVAILABLE = f"{error}; install libseccomp2"
 else:
     _UNAVAILABLE = ""
@@ -139,15 +134,15 @@ def _host(
     os.environ.update(threads, HOME=scratch, TMPDIR=scratch)
     tempfile.tempdir = scratch
     sys.stdin = open(os.devnull)  # noqa: SIM115
-    memory_use = os.open("/proc/self/statm", os.O_RDONLY)
+    statm = os.open("/proc/self/statm", os.O_RDONLY)
+    confinement.limit_memory(statm, confinement.IMPORT_HEADROOM_BYTES)
     rules.enter(scratch)
     channel = _greet(descriptor)
     order = channel.receive()
     assert isinstance(order, Load)
     worker = Worker(order, scratch, channel)
     worker.start()
-    mapped = int(os.read(memory_use, 64).split()[0]) * resource.getpagesize()
-    confinement.lower_limit(resource.RLIMIT_AS, mapped + order.memory_bytes)
+    confinement.limit_memory(statm, order.memory_bytes)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     gc.freeze()
     count = 0

@@ -56,11 +56,11 @@ class Caller(Codec):
         self._route = ""
         self._proxies: dict[int, CheckProxy] = {}
 
-    def send(self, call: Call, route: str) -> Reply:
+    def send(self, call: Call) -> Reply:
         return self.session.call(call)
 
     def invoke(self, function: str, arguments: list[Any], route: str) -> Any:
-        reply = self.send(Call(function, self.encode(arguments)), route)
+        reply = self.send(Call(function, self.encode(arguments)))
         if reply.fault:
             raise as_exception(reply.fault)
         self._route = route

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..errors import AuthorError
 from ..files import write_atomically
-from ..judge.bank import Bank, Function, Unit
+from ..judge.bank import SUITE, Bank, Function, Unit
 from ..judge.feedback import Feedback
 from ..judge.grading import deadline, load_order
 from ..results import Row
@@ -26,7 +26,6 @@ from .messages import Abandoned, Finished, Found, Habits, Order, Plan, Test, Ver
 from .process import Runner
 from .staging import submitted_files, working_folder
 
-UNIT = "suite"
 MAX_REPORTED = 10
 _DEFINITION = re.compile(r"^(?:def|class) +([^\W_]\w*)", re.MULTILINE)
 _ADVICE = {
@@ -71,7 +70,7 @@ def survey(suite_folder: Path, reference_files: dict[str, bytes], settings: Sett
         raise _unfit(problems)
     rows = [_row(test, settings) for test in plan.tests if not test.leaderboard]
     functions = _functions(list(plan.habits.exports), upload)
-    return Unit(UNIT, functions, [], rows=rows, plan=msgpack.encode(plan))
+    return Unit(SUITE, functions, [], rows=rows, plan=msgpack.encode(plan))
 
 
 def _importable(modules: list[str]) -> list[str]:
@@ -135,7 +134,7 @@ def _row(test: Test, settings: Settings) -> Row:
     shown = test.visibility or settings.visibility.public
     hidden = shown != "visible"
     return Row(
-        test.name, test.number, UNIT, None, "values", test.weight, shown, hidden, tags=test.tags
+        test.name, test.number, SUITE, None, "values", test.weight, shown, hidden, tags=test.tags
     )
 
 
@@ -150,5 +149,5 @@ def _functions(imported: list[str], upload: Upload) -> list[Function]:
         if file := upload.modules.get(module):
             names = _DEFINITION.findall(upload.files[file].decode(errors="replace"))
             for name in [name for name in names if name not in functions] or [file]:
-                functions[name] = Function(name, UNIT, module, [], "")
+                functions[name] = Function(name, SUITE, module, [], "")
     return list(functions.values())
