@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import textwrap
 import zipfile
 
 import pytest
@@ -97,6 +98,14 @@ FORMS = {
             "from grader import check\ncheck()",
         ),
     },
+    "cells renamed to .py": edited("logistic.py", notebook),
+    "cells downloaded as JSON": {**TEMPLATE, "hw.ipynb.json": notebook(IN_ONE)},
+    "an indented cell": {
+        "hw.ipynb": notebook("def helper():\n    pass", textwrap.indent(IN_ONE, "    "))
+    },
+    "an indented cell from a web page": {
+        "hw.ipynb": notebook(textwrap.indent(IN_ONE, "\xa0").replace("\n", "\r\n"))
+    },
     "sub-package": {
         **edited(
             "logistic.py",
@@ -152,9 +161,10 @@ def test_a_syntax_error_costs_its_function_and_shows_the_line(upload):
     assert "return (X @ theta >= 0.astype(int)" in lead(result, "predict").output
 
 
-def test_an_error_in_a_notebook_is_placed_by_cell(upload):
-    result = upload({"hw.ipynb": notebook(IN_ONE, "def l0_penalty(w):\n    return w.nonsense")})
-    assert "hw.ipynb, cell 3, line 2" in lead(result, "l0_penalty").output
+@pytest.mark.parametrize("name", ["hw.ipynb", "hw.py"])
+def test_an_error_in_a_notebook_is_placed_by_cell(upload, name):
+    result = upload({name: notebook(IN_ONE, "def l0_penalty(w):\n    return w.nonsense")})
+    assert f"{name}, cell 3, line 2" in lead(result, "l0_penalty").output
 
 
 def test_a_missing_file_costs_its_own_functions(upload, assignment):
@@ -182,6 +192,7 @@ def test_two_candidates_are_named(upload):
     ("files", "message"),
     [
         ({"homework.pdf": "%PDF"}, "A PDF cannot be run"),
+        ({"logistic.py": "{\\rtf1\\ansi def sigmoid(z):\\\n}"}, "Save it as plain text"),
         ({}, "holds no files"),
         ({"hw.zip": "damaged"}, "could not be unzipped"),
         ({"hw.ipynb": "[" * 100_000}, "not a readable notebook"),

@@ -14,7 +14,7 @@ from .sources import fingerprint, is_code, is_notebook, source_of
 MAX_ZIP_NESTING = 3
 LIVE_NOTEBOOK = "notebook.ipynb"
 _DEFINITION = re.compile(r"^(?:(?:def|class)[ \t]+(\w+)|(\w+)[ \t]*=)", re.MULTILINE)
-_DECORATIONS = re.compile(r"(\.py|\.ipynb|\.txt| ?\(\d+\)|[ _-]\d+|[ _-]+copy)$")
+_DECORATIONS = re.compile(r"(\.py|\.ipynb|\.json|\.txt| ?\(\d+\)|[ _-]\d+|[ _-]+copy)$")
 
 
 class Wanted(Struct):
