@@ -1,5 +1,6 @@
 """The contents of `assignment.toml`."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -96,14 +97,15 @@ class Settings(Table):
 def read_settings(folder: Path) -> Settings:
     path = folder / FILE_NAME
     try:
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        data = tomllib.loads(text)
         return msgspec.convert(data, Settings)
     except FileNotFoundError:
         raise AuthorError(f"{folder} has no {FILE_NAME}. `grader new DIR` starts one.") from None
     except UnicodeError:
         raise AuthorError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise AuthorError(f"{path} is not valid TOML: {error}") from None
+        raise AuthorError(f"{path} is not valid TOML: {error}{_quoted(str(error), text)}") from None
     except msgspec.ValidationError as error:
         raise AuthorError(f"{path}: {_with_fix(str(error), data)}") from None
 
@@ -111,8 +113,27 @@ def read_settings(folder: Path) -> Settings:
 def choices(wrong: str, known: list[str]) -> str:
     import difflib
 
+    if not known:
+        return "There are none to choose from."
     nearest = difflib.get_close_matches(wrong, known, 1)
     return f"Did you mean `{nearest[0]}`?" if nearest else f"Use one of: {', '.join(known)}."
+
+
+def _quoted(problem: str, text: str) -> str:
+    """The line that the parser means, and the cause if it is one that is hard to see."""
+    import unicodedata
+
+    where = re.search(r"at line (\d+), column (\d+)", problem)
+    if not where:
+        return ""
+    line = text.split("\n")[int(where[1]) - 1]
+    found = line[int(where[2]) - 1 :][:1]
+    fix = ""
+    if not found.isascii():
+        fix = f"\nType the {unicodedata.name(found, ascii(found))} there again in plain ASCII."
+    elif "\\" in line:
+        fix = "\nIn a path, write / in place of \\."
+    return f"\n    {line}{fix}"
 
 
 _PLAIN = {
@@ -147,6 +168,8 @@ def _with_fix(problem: str, data: dict[str, Any]) -> str:
         return f"`{key}.{what.split('`')[1]}` is missing. Add it under [{key}]."
     if values := getattr(schema, "values", None):
         wrong = f"cannot be {what.partition('value ')[2]}" if "enum value" in what else "is wrong"
+        if what.endswith("got `str`"):
+            wrong = "cannot be in quotes"
         return f"`{key}` {wrong}. Use one of: {', '.join(map(str, values))}."
     if key.endswith("[...]"):
         key = key.removesuffix("[...]")

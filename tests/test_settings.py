@@ -2,7 +2,7 @@ import pytest
 
 from grader.course.locating import BUILT_IN
 from grader.errors import AuthorError
-from grader.settings import read_settings
+from grader.settings import choices, read_settings
 from tests.support import cli
 
 LATE = "[late]\npercent_per_day = 1\n"
@@ -30,11 +30,17 @@ LATE = "[late]\npercent_per_day = 1\n"
         ("[attempts]\nlimit = 0", "`attempts.limit`", "a whole number of at least 1."),
         ('units = "bayes"', "`units`", "Expected a list"),
         ("format = 2", "`format`", "Use one of: 1."),
+        ('format = "1"', "`format`", "cannot be in quotes"),
         ("title = 'a'\npoints 3", "line 2", "not valid TOML"),
+        ("[limits]\ncall_seconds = 1,5\n", "line 2", "call_seconds = 1,5"),
+        ("points =\xa05", "line 1", "NO-BREAK SPACE"),
+        ("title = “Week 3”", "line 1", "LEFT DOUBLE QUOTATION MARK"),
+        ('[data]\nexamples = "data\\points.csv"', "line 2", "write / in place of"),
+        ('title = "Week', "end of document", "not valid TOML"),
     ],
 )
 def test_a_wrong_setting_is_refused_with_the_key_and_the_fix(tmp_path, text, key, fix):
-    (tmp_path / "assignment.toml").write_text(text)
+    (tmp_path / "assignment.toml").write_text(text, encoding="utf-8")
     with pytest.raises(AuthorError) as refusal:
         read_settings(tmp_path)
     assert key in str(refusal.value)
@@ -49,6 +55,10 @@ def test_an_unknown_unit_is_refused_without_a_traceback(tmp_path):
     done = cli("grade", tmp_path / "reference", "--assignment", tmp_path)
     assert done.returncode == 2
     assert done.stderr.endswith("`units` names the unknown unit `bays`. Did you mean `bayes`?\n")
+
+
+def test_no_empty_list_of_choices_is_offered():
+    assert choices("bayes", []) == "There are none to choose from."
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
