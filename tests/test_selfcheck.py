@@ -9,12 +9,13 @@ import zipfile
 
 import pytest
 
-from grader.course.handout import handout_files, require_no_secret
+from grader.course.handout import handout_files, require_no_secret, requirements
 from grader.course.subjects import alternatives
 from grader.errors import AuthorError
 from grader.files import read_tree
 from grader.judge.grading import Job, deadline, grade, load_order
 from grader.sandbox.portable import PortableHost
+from grader.settings import Imports
 from tests.support import CORE, cli, functions_with, solution, submission
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))"
@@ -207,6 +208,12 @@ def test_the_build_refuses_a_handout_that_leaks(assignment, leak):
     }[leak]
     with pytest.raises(AuthorError, match="would give away"):
         require_no_secret({**handout_files(assignment), **planted}, assignment)
+
+
+def test_the_handout_asks_pip_for_packages_by_their_own_names():
+    assert requirements(Imports()).split()[-3:] == ["pandas", "scipy", "tqdm"]
+    asked = requirements(Imports(["numpy", "yaml", "PIL", "decimal", "scipy.stats", "scipy"]))
+    assert asked.lower().split()[-4:] == ["matplotlib", "pyyaml", "pillow", "scipy"]
 
 
 def test_prints_of_a_passing_function_are_shown_and_capped(handout):

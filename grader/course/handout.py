@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Iterator
+from importlib.metadata import packages_distributions
 
 from msgspec import msgpack
 
@@ -12,7 +14,7 @@ from ..files import read_tree
 from ..judge.grading import unfinished_rows
 from ..report.html import templates as pages
 from ..selfcheck.handout import FILE, Handout
-from ..settings import Settings
+from ..settings import Imports, Settings
 from .assignment import Assignment
 from .locating import PACKAGE
 from .subjects import templates
@@ -52,11 +54,10 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
         files=list(_described(stubs)),
         first=next(iter(bank.functions)),
     )
-    libraries = [name for name in settings.imports.available if name != "numpy"]
     files = {
         **stubs,
         "README.md": write_up.encode(),
-        "requirements.txt": "".join(f"{line}\n" for line in _NEEDS + libraries).encode(),
+        "requirements.txt": requirements(settings.imports).encode(),
         "test_homework.py": _TESTS.encode(),
         **{
             f"grader/{name}": data
@@ -67,6 +68,15 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
     }
     require_no_secret(files, assignment)
     return files
+
+
+def requirements(imports: Imports) -> str:
+    """By the names that pip knows: `PIL` is `pillow`."""
+    modules = [name.partition(".")[0] for name in imports.available]
+    modules = [name for name in modules if name != "numpy" and name not in sys.stdlib_module_names]
+    installed = packages_distributions() if set(modules) - set(Imports().available) else {}
+    packages = [package for name in modules for package in installed.get(name, [name])]
+    return "".join(f"{line}\n" for line in dict.fromkeys(_NEEDS + packages))
 
 
 def require_no_secret(files: dict[str, bytes], assignment: Assignment) -> None:
