@@ -129,12 +129,41 @@ print(sorted({row.function for row in report.result.rows if row.score}), report.
     assert "&lt;b&gt;" in run.stdout
 
 
+def test_a_notebook_is_told_only_about_what_it_checked(handout):
+    session = """
+import sys, types
+shell = types.SimpleNamespace(history_manager=types.SimpleNamespace(input_hist_raw=[
+    "", "def l1_penalty(w): return 0", "def sigmoid(z): return z"]))
+sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
+from grader import check
+for name in ("l1_penalty", "sigmoid"):
+    print(*check(name).result.notices)
+"""
+    (handout / "logistic.py").write_text(solution("logistic"))
+    run = subprocess.run(
+        [sys.executable, "-c", session], cwd=handout, capture_output=True, text=True
+    )
+    in_cells, in_file = run.stdout.splitlines()
+    assert in_cells.startswith("This graded the cells") and "sigmoid" not in in_cells
+    assert in_file.startswith("The sigmoid in logistic.py was graded")
+
+
 def test_the_debugger_stops_in_the_failing_call(handout):
     run, _ = check(
         submission(handout, logistic=WRONG_SIGMOID), "sigmoid", "--debug", input="p z.dtype\nc\n"
     )
     assert "sigmoid()" in run.stdout
     assert "dtype('float64')" in run.stdout
+
+
+def test_the_debugger_starts_where_the_report_says_to(handout):
+    code = (
+        "def nll(theta, X, y): return np.mean(np.log(1 + np.exp(X @ theta)) - y * (X @ theta))\n"
+        "def nll_hessian(theta, X, y): return X.T @ X"
+    )
+    run, _ = check(submission(handout, logistic=code), "logistic", "--debug", input="q\n")
+    assert "Start here: nll_hessian. Also failing: nll." in run.stdout
+    assert "Debugging nll_hessian " in run.stdout
 
 
 def test_live_advice_tries_fresh_cases(handout):

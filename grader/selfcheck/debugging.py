@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 from ..judge.grading import load_order
+from ..report.summary import leads
 from ..results import Result
 from ..sandbox.calling import LiveCodec
 from ..sandbox.loader import Loader
@@ -17,7 +18,8 @@ from .handout import Handout
 
 
 def debug(handout: Handout, upload: Upload, result: Result) -> None:
-    row = next((row for row in result.rows if row.failing_arguments and row.function), None)
+    in_shown_order = [*leads(result.rows), *result.rows]
+    row = next((row for row in in_shown_order if row.failing_arguments and row.function), None)
     if row is None or row.function is None or row.failing_arguments is None:
         print("\nThere is no failing call to debug.")
         return
@@ -30,7 +32,7 @@ def debug(handout: Handout, upload: Upload, result: Result) -> None:
         loader.load()
         function = getattr(sys.modules[order.functions[row.function][0]], row.function)
         print(
-            f"\nDebugging {row.function} on the call above. `n` runs a line, `p NAME` prints a "
+            f"\nDebugging {row.function} on its call above. `n` runs a line, `p NAME` prints a "
             "value, `c` continues and `q` quits."
         )
         try:

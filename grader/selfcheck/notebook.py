@@ -37,20 +37,24 @@ def check(name: object = None) -> Report:
     only = handout.named(None if name is None else str(getattr(name, "__name__", name)))
     upload = handout.read(_cells_run())
     result = handout.grade(upload, only)
-    result.notices += _about_the_cells(handout, upload)
+    result.notices += _about_the_cells(handout, upload, only)
     return Report(result, 0 if only else handout.withheld)
 
 
-def _about_the_cells(handout: Handout, upload: Upload) -> Iterator[str]:
-    if LIVE_NOTEBOOK in upload.modules.values():
+def _about_the_cells(handout: Handout, upload: Upload, only: list[str] | None) -> Iterator[str]:
+    files = {
+        name: upload.modules.get(function.module)
+        for name, function in handout.bank.functions.items()
+        if only is None or name in only
+    }
+    if LIVE_NOTEBOOK in files.values():
         yield (
             "This graded the cells run so far. For them to count, save the notebook in the "
             "handout's folder before `python -m grader pack`."
         )
     cells = upload.files.get(LIVE_NOTEBOOK, b"").decode()
-    for name, function in handout.bank.functions.items():
-        file = upload.modules.get(function.module, LIVE_NOTEBOOK)
-        if file != LIVE_NOTEBOOK and f"\ndef {name}(" in cells:
+    for name, file in files.items():
+        if file not in (None, LIVE_NOTEBOOK) and f"\ndef {name}(" in cells:
             yield f"The {name} in {file} was graded, not the one in this notebook. Copy it there."
 
 
