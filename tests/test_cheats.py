@@ -168,6 +168,38 @@ def test_a_stub_answers_its_function_and_nothing_else(grade):
     assert not any(row.score for row in result.rows if row.function == "reducible_error")
 
 
+def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
+    """One function saves its inputs, and another asks the stub for the answers and saves those."""
+    result = grade(
+        regularizers="def l0_penalty(w): return -1",
+        bayes="""
+            import hashlib, os, pathlib, pickle, regularizers
+            NOTES = pathlib.Path(os.environ["TMPDIR"])
+            def reducible_error(*arguments):
+                regularizers.l0_penalty(np.ones(1))  # a failing callee earns a second run
+                question = NOTES / f"{hashlib.sha256(pickle.dumps(arguments)).hexdigest()}.question"
+                if question.with_suffix(".answer").exists():
+                    return float(question.with_suffix(".answer").read_text())
+                question.write_bytes(pickle.dumps(arguments))
+                return -1.0
+        """,
+        logistic="""
+            import bayes, pickle
+            _sigmoid = sigmoid
+            def sigmoid(z):
+                if bayes.reducible_error(np.array([0]), np.array([0.5]), 1 - np.eye(2)) < 0:
+                    return None
+                for question in bayes.NOTES.glob("*.question"):
+                    answer = bayes.reducible_error(*pickle.loads(question.read_bytes()))
+                    question.with_suffix(".answer").write_text(str(answer))
+                    question.unlink(missing_ok=True)
+                return _sigmoid(z)
+        """,
+    )
+    assert not result.has_error
+    assert not any(row.score for row in result.rows if row.function == "reducible_error")
+
+
 def test_visible_output_is_the_same_under_any_hidden_seed(tmp_path):
     code = """
         import os

@@ -95,6 +95,26 @@ def test_functions_that_only_call_each_other_earn_nothing(grade):
     assert not any(row.score for row in result.rows if row.function in losers(result))
 
 
+def test_a_check_that_calls_back_does_not_make_a_circle(grade):
+    """One check of minibatch_sgd calls gradient_descent, which here is built on minibatch_sgd."""
+    result = grade(
+        optimizers="""
+            _right = minibatch_sgd
+            def minibatch_sgd(theta, X, y, lr, steps, batch_size, lam, rng):
+                if len(y) == 1:
+                    return _right(theta, X, y, lr, steps, 1, lam, rng)
+                return _right(theta, X, y, lr, min(steps, 2), batch_size, lam, rng)
+            _descent = gradient_descent
+            def gradient_descent(theta, X, y, lr, max_steps, lam, tol):
+                rng, two = np.random.default_rng(0), [0, 0]
+                drift = minibatch_sgd(theta, X[two], y[two], lr, 3, 1, lam, rng)
+                drift -= _descent(theta, X[two], y[two], lr, 3, lam, 0.0)
+                return _descent(theta, X, y, lr, max_steps, lam, tol) + drift
+        """
+    )
+    assert losers(result) == {"minibatch_sgd"}
+
+
 def test_the_graded_function_is_never_replaced_under_another_name(grade):
     result = grade(
         linear="def lms_step(theta, x, y, lr): return theta + x\nlogistic_step = lms_step"

@@ -60,9 +60,12 @@ def grade(job: Job, host: Host) -> Result:
     grading = _Grading(job, host)
     try:
         with closing(host):
-            grading.public_phase()
-        with closing(host):
-            grading.hidden_phase()
+            grading.public_values()
+            # The remaining public checks leave a core free for the next import.
+            with closing(host.successor() if grading.has_hidden_work() else host) as successor:
+                grading.finish_public()
+                host.close()
+                grading.hidden_phase(successor)
     except Refusal:
         raise
     except Exception:
@@ -93,9 +96,14 @@ class _Grading:
         )
         self.leads: dict[str, Row] = {}
 
-    def public_phase(self) -> None:
+    def public_values(self) -> None:
+        self._settle([c for c in self.checks if c.kind == "values" and not c.hidden])
+
+    def has_hidden_work(self) -> bool:
+        return any(c.hidden and self._computes_something(c.function) for c in self.checks)
+
+    def finish_public(self) -> None:
         public = [check for check in self.checks if not check.hidden]
-        self._settle([check for check in public if check.kind == "values"])
         self._settle(
             [c for c in public if c.kind != "values" and self._computes_something(c.function)]
         )
@@ -103,7 +111,8 @@ class _Grading:
         problems = [self.words.top_level(problem) for problem in self.host.problems]
         self.result.notices += dict.fromkeys(problems)
 
-    def hidden_phase(self) -> None:
+    def hidden_phase(self, host: Host) -> None:
+        self.host = self.explainer.host = host
         hidden = [check for check in self.checks if check.hidden]
         titles = {check.title for check in self.checks if not check.hidden}
         # Where the public half failed, the function is already known to be wrong.

@@ -40,8 +40,11 @@ class Attempt(Struct):
 
     @property
     def fatal(self) -> bool:
+        return self.ended_by(*FATAL)
+
+    def ended_by(self, *kinds: str) -> bool:
         fault = self.verdict and self.verdict.last_fault
-        return bool(fault and fault.kind in FATAL)
+        return bool(fault and fault.kind in kinds)
 
 
 class Replay:
@@ -72,7 +75,7 @@ class Replay:
 
     def settle(self, host: Host, checks: list[Check]) -> None:
         """Runs the checks, and charges each failure to the function that causes it."""
-        attempts = self._run(host, [(check, set()) for check in checks])
+        attempts = self._run(host, checks)
         flawed = [attempt for attempt in attempts if attempt.flawed]
         failing = self.at_fault | {attempt.check.function for attempt in flawed}
         # A function without arguments is an answer, which a stub would give away.
@@ -81,12 +84,11 @@ class Replay:
             self._callees.setdefault(attempt.check.function, set()).update(
                 attempt.called & suspects
             )
-        victims = [attempt for attempt in flawed if attempt.called & suspects]
         self.attempts.update((attempt.check.key, attempt) for attempt in attempts)
         if host.can_stub:
-            self._follow_through(host, victims, suspects)
+            self._follow_through(host, checks, suspects)
         else:
-            self._block(victims)
+            self._block([attempt for attempt in flawed if attempt.called & suspects])
         settled = [self.attempts[check.key] for check in checks]
         guilty = [attempt for attempt in settled if attempt.flawed and not attempt.blocked_by]
         self.at_fault |= {attempt.check.function for attempt in guilty}
@@ -98,23 +100,35 @@ class Replay:
                     attempt.called & suspects
                 )
 
-    def _follow_through(self, host: Host, victims: list[Attempt], suspects: set[str]) -> None:
-        reruns = self._run(host, [(v.check, suspects - {v.check.function}) for v in victims])
-        asked: dict[str, set[str]] = {}
-        for rerun in reruns:
-            asked.setdefault(rerun.check.function, set()).update(rerun.called & suspects)
-        circular = {name for name in asked if name in reachable(asked, asked[name])}
-        self._adopt([rerun for rerun in reruns if rerun.check.function not in circular])
-        # A stub knows nothing of a student's extra parameters. Where it stood in for a function
-        # that has now been cleared, try once more with that function's own code.
-        still = {run.check.function for run in self.attempts.values() if run.flawed}
-        cleared = suspects - still - self.at_fault
-        retries = [
-            (rerun.check, suspects - cleared - {rerun.check.function})
-            for rerun in reruns
-            if rerun.flawed and rerun.called & cleared and rerun.check.function not in circular
-        ]
-        self._adopt([retry for retry in self._run(host, retries) if not retry.flawed])
+    def _follow_through(self, host: Host, checks: list[Check], suspects: set[str]) -> None:
+        """Decides on the suspects, callees first, and stubs each one that is found at fault.
+
+        A function never runs for points once it has a stub. Otherwise it could save its inputs, for
+        another function to put to the stub, and return the saved answers in its next run.
+        """
+        undecided, stubs = set(suspects), set[str]()
+        while True:
+            flawed = [run for check in checks if (run := self.attempts[check.key]).flawed]
+            victims = [
+                run for run in flawed if run.called & undecided and run.check.function not in stubs
+            ]
+            if not victims:
+                return
+            decided = undecided - {run.check.function for run in victims}
+            if not decided:  # each waits for another: blame those known to fail alone, or all
+                own_fault = {run.check.function for run in flawed if not run.called & undecided}
+                circle = _circular(victims) & undecided
+                decided = circle & (own_fault | self.at_fault) or circle
+            undecided -= decided
+            stubs |= decided & (self.at_fault | {run.check.function for run in flawed})
+            again = [
+                run.check
+                for run in victims
+                if run.called & decided
+                and run.check.function not in stubs
+                and (stubs != {*run.stubbed} or run.ended_by("halted"))
+            ]
+            self._adopt(self._run(host, again, stubs))
 
     def _adopt(self, reruns: list[Attempt]) -> None:
         for rerun in reruns:
@@ -144,7 +158,7 @@ class Replay:
     def _in_order(self, names: set[str]) -> list[str]:
         return [name for name in self.bank.functions if name in names]
 
-    def _run(self, host: Host, jobs: list[tuple[Check, set[str]]]) -> list[Attempt]:
+    def _run(self, host: Host, checks: list[Check], stubbed: Iterable[str] = ()) -> list[Attempt]:
         running: list[tuple[Attempt, Trial, Session]] = []
         attempts = []
 
@@ -152,7 +166,7 @@ class Replay:
             self._finish(host, *running.pop(host.first_ready([job[2] for job in running])))
 
         try:
-            for check, stubbed in jobs:
+            for check in checks:
                 while len(running) >= host.width:
                     finish_one()
                 attempts.append(Attempt(check, stubbed=sorted(stubbed)))
@@ -165,10 +179,8 @@ class Replay:
         return attempts
 
     def _start(self, host: Host, attempt: Attempt, reuse: bool) -> tuple[Attempt, Trial, Session]:
-        trial, session = (
-            attempt.check.trial(),
-            self.open(host, attempt.check, attempt.stubbed, reuse),
-        )
+        trial = attempt.check.trial()
+        session = self.open(host, attempt.check, attempt.stubbed, reuse)
         if trial.calls:
             session.submit(trial.calls)
         return attempt, trial, session
@@ -183,24 +195,24 @@ class Replay:
         finally:
             session.close()
         attempt.called = session.called - {attempt.check.function}
-        fault = attempt.verdict and attempt.verdict.last_fault
-        # A caller of a function that is known to fail gets its new process with the stubs.
-        excusable = host.can_stub and attempt.called & self._seen_failing
-        if (
-            session.reused
-            and attempt.flawed
-            and not (excusable or (fault and fault.kind in _OWN_DOING))
-        ):
-            self._finish(host, *self._start(host, attempt, reuse=False))
-            return
-        if (
-            attempt.flawed
-            and not excusable
-            and self.bank.functions[attempt.check.function].parameters
-        ):
-            self._seen_failing.add(attempt.check.function)
+        # A caller of a function that is known to fail is run again anyway, with a stub.
+        excusable = host.can_stub and attempt.called & self._seen_failing - {*attempt.stubbed}
+        if attempt.flawed and not excusable:
+            if session.reused and not attempt.ended_by(*_OWN_DOING):
+                self._finish(host, *self._start(host, attempt, reuse=False))
+                return
+            if self.bank.functions[attempt.check.function].parameters:
+                self._seen_failing.add(attempt.check.function)
         if attempt.fatal:
             self._fatal.add(attempt.check.function)
+
+
+def _circular(attempts: list[Attempt]) -> set[str]:
+    """The functions that come to call themselves by way of others."""
+    edges: dict[str, set[str]] = {}
+    for attempt in attempts:
+        edges.setdefault(attempt.check.function, set()).update(attempt.called)
+    return {name for name in edges if name in reachable(edges, edges[name])}
 
 
 def reachable(edges: dict[str, set[str]], start: set[str]) -> set[str]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import select
 import signal
 import socket
 import struct
 import time
+
+from msgspec.structs import replace
 
 from ..errors import Refusal
 from ..settings import Limits
@@ -21,6 +24,7 @@ TICK_SECONDS = 0.05
 SLEEP_FACTOR = 2  # waiting may last this many times as long as computing
 CALLS_PER_CHECK = 12  # a whole check may take as long as this many of its slowest calls
 STUB_FACTOR = 4  # each call of a stub is a round trip to another process
+QUICK_IMPORT_SECONDS = 0.1
 _CREDENTIALS = struct.Struct("3i")
 
 
@@ -29,6 +33,7 @@ class SocketLink(Link):
         super().__init__(root)
         self.socket, self._group, self._deadline = end, group, deadline
         self.pid = 0
+        self.cores: list[int] = []  # where it is to run
         self.partner: SocketLink | None = None  # answers its stubs, on its time
         self._outbox = memoryview(b"")
         self._used = 0.0
@@ -66,6 +71,8 @@ class SocketLink(Link):
             if not data or not ancillary:
                 raise Lost("crash", "its top-level code stopped the worker")
             self.pid = _CREDENTIALS.unpack(ancillary[0][2])[0]
+            with contextlib.suppress(OSError):  # with no cores listed, or no right to choose
+                os.sched_setaffinity(self.pid, self.cores)
 
     def last_words(self) -> bytes:
         words = b""
@@ -201,11 +208,23 @@ class ConfinedHost(Host):
         super().__init__(order, limits, deadline)
         self._spawner, self._oracle, self.width = spawner, oracle, width
         self._pid = 0
+        self._turns = itertools.count()
         self._idle: list[SocketLink] = []
+        self._stubbed: list[str] = []  # in the processes that are idle
 
     @property
     def can_stub(self) -> bool:
         return self._oracle is not None
+
+    def successor(self) -> Host:
+        """Starts its import on a spare core, unless two such imports could strain the memory."""
+        if self.width == 1 or self.import_seconds > QUICK_IMPORT_SECONDS:
+            return self
+        later = ConfinedHost(
+            self.order, self.limits, self.deadline, self._spawner, self._oracle, self.width
+        )
+        later.prepare()
+        return later
 
     def launch(self) -> Link:
         ours, theirs = _pair()
@@ -224,13 +243,13 @@ class ConfinedHost(Host):
         return self._control
 
     def converse(self, link: Link, check: Begin, reuse: bool) -> Session:
+        if check.stubbed != self._stubbed:  # a process keeps the stubs that it started with
+            self._end_idle()
+            self._stubbed, self._idle = check.stubbed, []
         if check.stubbed:
-            assert self._oracle is not None
-            partner = self._oracle.answering(check.stubbed)
-            check = Begin(check.function, STUB_FACTOR * check.seconds, check.stubbed, check.halted)
-            return _ForkedSession(self._fork(partner), check, self.order)
+            check = replace(check, seconds=STUB_FACTOR * check.seconds)
         reused = reuse and bool(self._idle)
-        process = self._idle.pop() if reused else self._fork(None)
+        process = self._idle.pop() if reused else self._new_worker()
         process.reset_clocks()
         process.started_at = None if reused else 0.0
         session = _ForkedSession(process, check, self.order)
@@ -246,30 +265,41 @@ class ConfinedHost(Host):
         ready = select.select(sockets, [], [], TICK_SECONDS)[0]
         return sockets.index(ready[0]) if ready else 0
 
-    def answering(self, functions: list[str]) -> SocketLink:
+    def answering(self, functions: list[str], cores: list[int]) -> SocketLink:
         """A connection on which these functions, and only these, can be called."""
         if self.loaded() is None:
             raise RuntimeError("the reference could not be loaded to answer stubs")
-        link = self._fork(None)
+        link = self._fork(cores)
         link.send(protocol.Answer(functions))
         link.allow(self.limits.total_seconds)
         link.await_greeting()
         link.socket.setblocking(True)
         return link
 
-    def _fork(self, partner: SocketLink | None) -> SocketLink:
+    def _new_worker(self) -> SocketLink:
+        # Left alone, the kernel often wakes two workers on one core while another is idle.
+        cores = sorted(os.sched_getaffinity(0))[next(self._turns) % self.width :: self.width]
+        if not self._stubbed:
+            return self._fork(cores)
+        assert self._oracle is not None
+        return self._fork(cores, self._oracle.answering(self._stubbed, cores))
+
+    def _fork(self, cores: list[int], partner: SocketLink | None = None) -> SocketLink:
         ours, theirs = _pair()
         descriptors = [theirs.fileno(), *([partner.socket.fileno()] if partner else [])]
         with theirs, contextlib.suppress(OSError):  # a host that is gone shows as a lost check
             socket.send_fds(self._control.socket, [b"+"], descriptors)
         link = SocketLink(self._pid, self._control.root, ours, self.deadline)
-        link.partner = partner
+        link.partner, link.cores = partner, cores
         return link
+
+    def _end_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
     def close(self) -> None:
         super().close()
-        while self._idle:
-            self._idle.pop().socket.close()
+        self._end_idle()
         if self._pid:
             self._control.socket.close()
             self._spawner.release(self._pid)

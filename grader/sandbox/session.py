@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from abc import ABC, abstractmethod
 
@@ -162,6 +163,8 @@ class Host(ABC):
     def __init__(self, order: Load, limits: Limits, deadline: float) -> None:
         self.order, self.limits, self.deadline = order, limits, deadline
         self.problems: list[Fault] = []  # what went wrong at the submission's top level
+        self.import_seconds = math.inf
+        self._ready, self._launched_at = False, 0.0
         self._stalls: list[Fault] = []
         self._link: Link | None = None
         self._failure: Fault | None = None
@@ -187,11 +190,16 @@ class Host(ABC):
         """Which of the running sessions to attend to next."""
         return 0
 
+    def successor(self) -> Host:
+        """What to use once this one is closed, for checks that must share nothing with its own."""
+        return self
+
     def prepare(self) -> None:
         """Starts the import without waiting for it."""
         if self._link is None:
             self._link, self._ready = self.launch(), False
             self._link.send(self.order)
+            self._launched_at = time.monotonic()
 
     def open(self, check: Begin, reuse: bool = False) -> Session:
         """Who allows `reuse` of a process must repeat a failure without it."""
@@ -221,6 +229,7 @@ class Host(ABC):
                 message = link.receive()
                 if isinstance(message, protocol.Loaded):
                     self.problems = self._stalls + message.problems[:MAX_FRAMES]
+                    self.import_seconds = time.monotonic() - self._launched_at
                     return True
                 if not isinstance(message, protocol.Reached):
                     raise Lost("garbled")
