@@ -21,7 +21,10 @@ Start = Callable[[], object] | None  # run once in each process
 
 def pool(size: int, start: Start = None) -> ProcessPoolExecutor:
     context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(min(size, cores()), context, _begin, (start,))
+    processes = ProcessPoolExecutor(min(size, cores()), context, _begin, (start,))
+    # Before Python 3.11.5, a broken pool waits for ever to hand work to its dead processes.
+    processes._call_queue.cancel_join_thread()  # type: ignore[attr-defined]
+    return processes
 
 
 def mapped(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import lead, losers
+from tests.support import ROOT, lead, losers
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))\n"
 
@@ -46,6 +46,13 @@ def test_any_way_of_reaching_the_function_is_followed(grade, caller):
     assert losers(result) == {"sigmoid"}
     note = next(row.output for row in result.rows if row.function == "sigmoid_features")
     assert "given a correct sigmoid" in note
+
+
+def test_a_solution_in_loops_keeps_its_points_under_a_bad_sigmoid(marker, tmp_path):
+    """Its functions ask the stub for one number at a time."""
+    source = (ROOT / "examples" / "submissions" / "in_loops" / "homework.py").read_text()
+    (tmp_path / "homework.py").write_text(f"{source}\n{WRONG_SIGMOID}")
+    assert losers(marker.grade(marker.read(tmp_path))) == {"sigmoid"}
 
 
 def test_two_bugs_cost_two_functions_and_both_are_named(grade):

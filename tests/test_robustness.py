@@ -105,6 +105,15 @@ def scratch():
         yield Path(folder)
 
 
+def test_a_pool_whose_processes_die_fails_and_does_not_hang():
+    code = (
+        "import os, functools; from grader.parallel import mapped;"
+        "list(mapped(len, [bytes(1 << 20)] * 20, '', functools.partial(os._exit, 1)))"
+    )
+    run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, timeout=60)
+    assert b"BrokenProcessPool" in run.stderr
+
+
 def test_a_private_tmpdir_does_not_stop_grading(tmp_path):
     run = cli("grade", "reference", "--units", "bayes", env={"TMPDIR": str(tmp_path)})
     assert "Score: 100 / 100" in run.stdout

@@ -72,7 +72,7 @@ def charge(
         result.penalty_percent = percent
         result.notices.append(
             f"Late by {days} {'day' if days == 1 else 'days'} (due {shown(deadline)}): "
-            f"{points(percent)}% is taken off the total. The points below are before that."
+            f"{points(percent)}% is taken off the total. Each check's points are before that."
         )
 
 

@@ -110,7 +110,8 @@ class _Report:
     def text(self) -> str:
         bank = self.assignment.bank
         cases = sum(check.cases for check in bank.checks)
-        sections = [f"{self.assignment.settings.title}: {cases:,} cases, bank {bank.digest}"]
+        size = f"{cases:,} cases" if cases else f"{len(bank.units[0].rows)} tests"
+        sections = [f"{self.assignment.settings.title}: {size}, bank {bank.digest}"]
         if self.usage:
             usage = [(name, f"{share:.2%}", label) for name, (share, label) in self.usage.items()]
             sections.append(_aligned([("function", "tolerance used", "at most, by"), *usage]))
