@@ -95,6 +95,10 @@ def timed(*arguments: object) -> tuple[float, str]:
     return time.perf_counter() - start, output
 
 
+def imports() -> list[float]:
+    return [timed("-c", "import numpy")[0] for _ in range(50)]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=500)
@@ -127,8 +131,9 @@ def main() -> int:
             else:
                 write_export(export, {number: files}, results)
 
-        unit = statistics.median(timed("-c", "import numpy")[0] for _ in range(11))
+        before = imports()
         first, first_peak = batch()
+        unit = statistics.median(before + imports())
         rerun, _ = batch()
         write_export(export, hanging, results)
         rest, peak = batch()

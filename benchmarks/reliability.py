@@ -101,7 +101,7 @@ def seeds(scratch: Path) -> None:
     problems, tried = [], Counter[bool]()
     for seed in range(1, 51):
         assignment = Assignment(copy_of_homework(scratch / str(seed), public_seed=seed))
-        trials = [(check, check.trial()) for check in assignment.bank.checks]
+        trials = [(check, check.trial) for check in assignment.bank.checks]
         for unit in assignment.unit_sources():
             for item in unit.variants + unit.mistakes:
                 own = [

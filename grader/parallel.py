@@ -1,4 +1,4 @@
-"""A pool of fresh processes, one for each core."""
+"""Pools of fresh processes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ Start = Callable[[], object] | None  # run once in each process
 
 def pool(size: int, start: Start = None) -> ProcessPoolExecutor:
     context = multiprocessing.get_context("spawn")
-    processes = ProcessPoolExecutor(min(size, cores()), context, _begin, (start,))
+    processes = ProcessPoolExecutor(size, context, _begin, (start,))
     # Before Python 3.11.5, a broken pool waits for ever to hand work to its dead processes.
     processes._call_queue.cancel_join_thread()  # type: ignore[attr-defined]
     return processes
@@ -31,7 +31,7 @@ def mapped(
     work: Callable[[T], R], items: Sequence[T], title: str, start: Start = None
 ) -> Iterator[R]:
     """The results in order, behind a progress bar."""
-    processes = pool(len(items), start)
+    processes = pool(min(len(items), cores()), start)
     try:
         yield from tqdm(processes.map(work, items), title, len(items), leave=False, disable=None)
     finally:

@@ -125,7 +125,7 @@ def test_any_bytes_from_a_worker_give_replies_or_a_fault(data):
 def test_any_result_is_judged_wrong_and_explained(assignment, data, encoded):
     names = ("nll", "sgd", "fit_lasso", "nll_hessian", "add_intercept")
     check = data.draw(st.sampled_from([c for c in assignment.bank.checks if c.function in names]))
-    trial, session = check.trial(), Answering([Reply(item) for item in encoded])
+    trial, session = check.trial, Answering([Reply(item) for item in encoded])
     session.submit(trial.calls)
     verdict = trial.judge(session)
     assert verdict.wrong or check.kind == "property"

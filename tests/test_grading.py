@@ -61,7 +61,7 @@ def test_points_scale_to_any_total(assignment, total):
 def test_ordinary_cases_keep_logits_within_eight(assignment):
     checked = 0
     for check in assignment.bank.checks:
-        trial, function = check.trial(), assignment.bank.functions[check.function]
+        trial, function = check.trial, assignment.bank.functions[check.function]
         if check.kind == "values" and function.unit in ("logistic", "optimizers"):
             for index, call in enumerate(trial.calls):
                 case = dict(zip(function.parameters, wire.decode(call.arguments)))
@@ -149,7 +149,7 @@ def test_an_error_of_one_in_a_million_is_caught(grade):
 
 def test_remembering_the_public_cases_loses_the_hidden_half_and_tells_staff(grade, assignment):
     check = next(c for c in assignment.bank.checks if c.function == "l0_penalty" and not c.hidden)
-    known = {tuple(wire.decode(call.arguments)[0].tolist()) for call in check.trial().calls}
+    known = {tuple(wire.decode(call.arguments)[0].tolist()) for call in check.trial.calls}
     code = f"def l0_penalty(w): return np.count_nonzero(w) if tuple(w) in {known!r} else -1"
     result = grade(regularizers=code)
     assert [(r.function, r.hidden) for r in result.rows if r.outcome != "passed"] == [

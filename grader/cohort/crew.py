@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -52,16 +53,16 @@ class LocalCrew:
         self._start = partial(
             _start, assignment.folder, ",".join(assignment.units), trusted, secrets
         )
-        self._pool = pool(cores(), self._start)
+        self._pool = pool(self.width(), self._start)
 
     def width(self) -> int:
-        return cores()
+        return cores() + 1  # a judge and its worker take turns, which leaves gaps for one more
 
     def submit(self, upload: bytes) -> Future[Result]:
         try:
             return self._pool.submit(_grade, upload)
         except BrokenProcessPool:
-            self._pool = pool(cores(), self._start)
+            self._pool = pool(self.width(), self._start)
             return self._pool.submit(_grade, upload)
 
     def result(self, future: Future[Result], upload: bytes) -> Result:
@@ -80,6 +81,7 @@ class LocalCrew:
 def _start(folder: Path, units: str, trusted: bool, secrets: list[Path]) -> None:
     global _station
     _station = Station(folder, units, trusted, secrets)
+    gc.freeze()  # what was imported stays, and need not be searched again and again
 
 
 def _grade(upload: bytes) -> Result:

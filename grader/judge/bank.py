@@ -49,7 +49,7 @@ class Function(Struct):
         return msgpack.decode(self.packed_mistakes, type=list[Mistake])
 
 
-class Check(Struct):
+class Check(Struct, dict=True):
     """The public or the hidden half of a check."""
 
     title: str
@@ -68,6 +68,7 @@ class Check(Struct):
     def key(self) -> tuple[str, bool]:
         return self.title, self.hidden
 
+    @cached_property
     def trial(self) -> Trial:
         return _trials.decode(self.packed_trial)
 

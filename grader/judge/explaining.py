@@ -95,7 +95,7 @@ class Explainer(Struct):
         for check in self.replay.bank.checks:
             if (check.function, check.kind, check.hidden) != (function.name, "property", False):
                 continue
-            trial = check.trial()
+            trial = check.trial
             if isinstance(trial, Derivative) and trial.of in self.replay.at_fault:
                 with closing(self.replay.open(self.host, check)) as session:
                     session.submit(trial.calls)

@@ -179,7 +179,7 @@ class Replay:
         return attempts
 
     def _start(self, host: Host, attempt: Attempt, reuse: bool) -> tuple[Attempt, Trial, Session]:
-        trial = attempt.check.trial()
+        trial = attempt.check.trial
         session = self.open(host, attempt.check, attempt.stubbed, reuse)
         if trial.calls:
             session.submit(trial.calls)

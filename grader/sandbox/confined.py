@@ -63,7 +63,7 @@ class SocketLink(Link):
 
     def read(self) -> bytes:
         self.await_greeting()
-        return self._receive(1 << 18)[0]
+        return self._receive(1 << 16)[0]
 
     def await_greeting(self) -> None:
         if not self.pid:

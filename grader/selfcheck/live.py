@@ -34,7 +34,7 @@ def advise(handout: Handout, upload: Upload, only: list[str] | None) -> str:
     with contextlib.closing(handout.host(upload)) as host, tempfile.TemporaryDirectory() as storage:
         set_hypothesis_home_dir(storage)
         for check in handout.bank.checks:
-            trial = check.trial()
+            trial = check.trial
             if isinstance(trial, Derivative) and (only is None or check.function in only):
                 session = host.open(Begin(check.function, handout.settings.limits.call_seconds))
                 lines.append(_advice(check, trial, session, words))

@@ -103,7 +103,7 @@ def test_held_out_rows_reach_neither_a_script_nor_the_handout(course):
     assignment, case = Assignment(course, "program"), from_file(course / "cancer.csv")
     X = case["X_train"]
     allowed = np.column_stack([case["y_train"], (X - X.mean(axis=0)) / X.std(axis=0)])
-    calls = [call for check in assignment.bank.checks for call in check.trial().calls]
+    calls = [call for check in assignment.bank.checks for call in check.trial.calls]
     inputs = [wire.decode(call.arguments)[2] for call in calls]
     runs = [files for files in inputs if "course_train.tsv" in files]
     assert len(runs) == 2
