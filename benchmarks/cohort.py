@@ -102,12 +102,13 @@ def imports() -> list[float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, nargs="?", default=500)
+    parser.add_argument("--assignment", type=Path, default=BUILT_IN, metavar="DIR")
     parser.add_argument("--units")
     parser.add_argument("--verify", action="store_true", help="also grade each submission alone")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder")
     options = parser.parse_args()
-    assignment = Assignment(BUILT_IN, options.units)
-    common = ["--assignment", BUILT_IN, "--units", ",".join(assignment.units)]
+    assignment = Assignment(options.assignment.resolve(), options.units)
+    common = ["--assignment", assignment.folder, "--units", ",".join(assignment.units)]
 
     with tempfile.TemporaryDirectory() as scratch:
         work = options.keep or Path(scratch)

@@ -32,10 +32,14 @@ def submissions(scratch: Path) -> dict[str, Path]:
     }
 
 
+def sizes(scratch: Path) -> list[tuple[str, Path]]:
+    larger = copy_of_homework(scratch / "larger", public_seed="0\nscale = 10")
+    return [("", ROOT), (", ten times the cases", larger)]
+
+
 def grade(scratch: Path) -> None:
     heading("`grader grade`")
-    larger = copy_of_homework(scratch / "larger", public_seed="0\nscale = 10")
-    for size, assignment in [("", ROOT), (", ten times the cases", larger)]:
+    for size, assignment in sizes(scratch):
         for name, path in submissions(scratch).items():
             command = [*GRADER, "grade", path, "--assignment", assignment]
             measure(name + size, command, runs=5 if size else 21)
@@ -44,6 +48,8 @@ def grade(scratch: Path) -> None:
     measure("correct, all units", [*GRADER, "grade", "reference", "--units", "all"])
     migrated = ROOT / "examples" / "migrated"
     measure("a migrated suite", [*GRADER, "grade", "reference"], migrated)
+    (scratch / "knn.py").touch()
+    measure("a migrated suite, empty", [*GRADER, "grade", scratch / "knn.py"], migrated)
     measure("`--help`", [*GRADER, "--help"])
     for name, command in [
         ("core", correct),
@@ -68,37 +74,40 @@ def peak_megabytes(command: Command) -> tuple[float, float]:
 
 
 def zips(scratch: Path) -> None:
-    seconds([*GRADER, "build", "--out", scratch])
-    root, handout = scratch / "autograder", scratch / "handout"
-    shutil.unpack_archive(scratch / "autograder.zip", root / "source")
-    shutil.unpack_archive(scratch / "handout.zip", handout)
+    root, python = scratch / "autograder", scratch / "venv" / "bin" / "python"
     os.environ["AUTOGRADER_DIR"] = str(root)
-    seconds(["bash", root / "source" / "setup.sh"])
-    heading("`run_autograder`")
-    for name, path in submissions(scratch).items():
-        shutil.rmtree(root / "submission", ignore_errors=True)
-        shutil.copytree(path, root / "submission")
-        measure(name, ["bash", root / "source" / "run_autograder"], runs=21)
-    heading("In the handout")
     seconds([sys.executable, "-m", "venv", scratch / "venv"])
-    python = scratch / "venv" / "bin" / "python"
-    seconds([python, "-m", "pip", "install", "-r", "requirements.txt"], handout)
-    for name, path in submissions(scratch).items():
-        folder = shutil.copytree(handout, scratch / f"handout {name}")
-        shutil.copytree(path, folder, dirs_exist_ok=True)
-        measure(f"`check`, {name}", [python, "-m", "grader", "check"], folder, exits=(0, 1))
-        if name == "correct":
-            measure("`check nll`", [python, "-m", "grader", "check", "nll"], folder)
-            measure("`pytest`", [python, "-m", "pytest"], folder)
+    for size, assignment in sizes(scratch):
+        seconds([*GRADER, "build", "--assignment", assignment, "--out", scratch])
+        shutil.unpack_archive(scratch / "autograder.zip", root / "source")
+        seconds(["bash", root / "source" / "setup.sh"])
+        heading(f"The zips{size}")
+        for name, path in submissions(scratch).items():
+            shutil.rmtree(root / "submission", ignore_errors=True)
+            shutil.copytree(path, root / "submission")
+            launch = ["bash", root / "source" / "run_autograder"]
+            measure(f"`run_autograder`, {name}", launch, runs=5 if size else 21)
+
+            handout = scratch / f"handout {name}{size}"
+            shutil.unpack_archive(scratch / "handout.zip", handout)
+            shutil.copytree(path, handout, dirs_exist_ok=True)
+            seconds([python, "-m", "pip", "install", "-r", "requirements.txt"], handout)
+            for label in ("grader check", "pytest", *["grader check nll"] * (name == "correct")):
+                command = [python, "-m", *label.split()]
+                measure(f"`{label}`, {name}", command, handout, exits=(0, 1), runs=5 if size else 9)
 
 
 def staff(scratch: Path) -> None:
-    heading("Staff commands")
-    build = [*GRADER, "build", "--out", scratch / "out"]
-    cold = ["env", f"XDG_CACHE_HOME={scratch / 'cache'}", *build]
-    measure("`build`, cold", cold, runs=3, before=lambda: shutil.rmtree(scratch / "cache", True))
-    measure("`build`, warm", build, runs=3)
-    measure("`validate`", [*GRADER, "validate"], runs=1)
+    cache = scratch / "cache"
+    os.environ["XDG_CACHE_HOME"] = str(cache)
+    for size, assignment in sizes(scratch):
+        heading(f"Staff commands{size}")
+        build = [*GRADER, "build", "--assignment", assignment, "--out", scratch / "out"]
+        runs = 1 if size else 3
+        measure("`build`, cold", build, runs=runs, before=lambda: shutil.rmtree(cache, True))
+        measure("`build`, warm", build, runs=runs)
+        measure("`validate`", [*GRADER, "validate", "--assignment", assignment], runs=1)
+    del os.environ["XDG_CACHE_HOME"]
 
 
 def catalogue(scratch: Path) -> None:
@@ -109,7 +118,10 @@ def catalogue(scratch: Path) -> None:
             for name, data in {**assignment.reference_files, **subject.changes}.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(data)
-            ratios[subject.label] = seconds([*GRADER, "grade", folder]), seconds(BASELINE)
+            ratios[subject.label] = (
+                seconds([*GRADER, "grade", folder, "--json", scratch / "r.json"]),
+                seconds(BASELINE),
+            )
     baseline = statistics.median(pair[1] for pair in ratios.values())
     worst = max(ratios, key=lambda label: ratios[label])
     median = statistics.median(pair[0] for pair in ratios.values())

@@ -9,14 +9,16 @@ def main() -> int:
     # `python -m` puts the current folder on the path, and that may be a submission.
     here, home = os.getcwd(), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
-    sys.path += [home] * (here == home)
+    for_staff = os.path.isdir(os.path.join(home, "grader", "course"))
+    if here == home:  # first, so that a pool's processes run this copy; last, among students' files
+        sys.path.insert(0 if for_staff else len(sys.path), home)
     from .errors import Refusal
     from .sandbox.interpreter import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
-    if os.path.isdir(os.path.join(os.path.dirname(__file__), "course")):
+    if for_staff:
         from .course.cli import run
-    else:  # a handout
+    else:
         from .selfcheck.cli import run
     try:
         return run(sys.argv[1:])

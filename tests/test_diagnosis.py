@@ -10,7 +10,7 @@ import pytest
 from grader.judge.recognizers import Seen, recognize
 from grader.report.gradescope import results_json
 from reference import logistic
-from tests.support import lead, submission
+from tests.support import cli, lead, submission
 
 SUMMED = "def nll_gradient(theta, X, y): return X.T @ (sigmoid(X @ theta) - y)\n"
 
@@ -101,6 +101,25 @@ def test_the_counterexample_is_small_and_can_be_pasted(grade):
     assert "worst" in output
     assert [row.function for row in result.rows if row.leading] == ["nll_gradient"]
     assert json.loads(results_json(result))["output"].startswith("Start here: nll_gradient.")
+
+
+def test_a_case_that_is_not_minimal_is_shrunk(grade):
+    code = "def fit_lasso(X, y, lam): return np.linalg.lstsq(X, y)[0]"
+    plain, shrunk = (
+        lead(grade(linear=code, shrink=shrink), "fit_lasso").failing_arguments
+        for shrink in (False, True)
+    )
+    assert plain != shrunk
+    assert len(shrunk) <= len(plain)
+
+
+def test_a_minimal_case_is_shown_without_importing_hypothesis(assignment, tmp_path):
+    assert assignment.bank.checks  # drawn beforehand
+    folder = submission(tmp_path, logistic=SUMMED)
+    run = cli("grade", folder, "--json", tmp_path / "r.json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "nll_gradient(" in run.stdout
+    assert "numpy" in run.stderr
+    assert "hypothesis" not in run.stderr
 
 
 def test_an_exception_shows_only_the_students_frames(grade):

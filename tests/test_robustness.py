@@ -114,6 +114,14 @@ def test_a_pool_whose_processes_die_fails_and_does_not_hang():
     assert b"BrokenProcessPool" in run.stderr
 
 
+def test_a_checkout_is_not_mixed_with_an_installed_copy(course, tmp_path):
+    (tmp_path / "installed" / "grader").mkdir(parents=True)
+    (tmp_path / "installed" / "grader" / "__init__.py").write_text("raise SystemExit('other copy')")
+    other = {"PYTHONPATH": str(tmp_path / "installed")}
+    run = cli("grade", course / "reference", "--assignment", course, env=other)
+    assert "Score: 100 / 100" in run.stdout, run.stderr
+
+
 def test_a_private_tmpdir_does_not_stop_grading(tmp_path):
     run = cli("grade", "reference", "--units", "bayes", env={"TMPDIR": str(tmp_path)})
     assert "Score: 100 / 100" in run.stdout

@@ -19,6 +19,8 @@ BUILT_IN = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.pa
 
 def locate(given: Path | None, untrusted: Path | None = None) -> Path:
     """The current folder counts as an assignment only if it is not part of what is being graded."""
+    if given and not given.exists():
+        raise Refusal(f"--assignment: {given} does not exist.")
     if given and given.is_file():
         return given.parent.resolve() if given.name == FILE_NAME else _unzipped(given)
     if given:

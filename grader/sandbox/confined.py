@@ -76,7 +76,8 @@ class SocketLink(Link):
 
     def last_words(self) -> bytes:
         words = b""
-        if self.signal(signal.SIGXCPU):  # it answers with its stack, and dies
+        if self.signal(signal.SIGXCPU):  # it answers with its stack
+            self.signal(signal.SIGTERM)
             give_up = time.monotonic() + 20 * TICK_SECONDS
             while time.monotonic() < give_up and _usage(self.pid):
                 time.sleep(0.002)

@@ -168,5 +168,6 @@ def _greet(descriptor: int) -> Channel:
     """The kernel attaches this process's id to the greeting, so the judge can time and end it."""
     os.write(descriptor, b"!")
     faulthandler.enable(descriptor, all_threads=False)
-    faulthandler.register(signal.SIGXCPU, descriptor, all_threads=False, chain=True)
+    faulthandler.register(signal.SIGXCPU, descriptor, all_threads=False)
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(1))  # runs only once the stack is written
     return Channel(descriptor, descriptor)
