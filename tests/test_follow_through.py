@@ -2,6 +2,7 @@
 
 import pytest
 
+from grader.judge.replay import Replay
 from tests.support import ROOT, lead, losers
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))\n"
@@ -61,6 +62,44 @@ def test_two_bugs_cost_two_functions_and_both_are_named(grade):
     )
     assert losers(result) == {"sigmoid", "nll_gradient"}
     assert "N times too large" in lead(result, "nll_gradient").output
+
+
+def test_a_caller_that_hides_a_hanging_callees_error_is_run_again(grade):
+    result = grade(
+        regularizers="def soft_threshold(w, t): return w - t",
+        logistic="""
+            def regularized_gradient(theta, X, y, lam, penalty):
+                while True: pass
+            def nll_gradient(theta, X, y): return regularized_gradient(theta, X, y, 0, "l2")
+        """,
+        optimizers="""
+            def proximal_gradient(theta, X, y, lr, steps, lam):
+                for _ in range(steps):
+                    try: theta = theta - lr * nll_gradient(theta, X, y)
+                    except Exception: print("no gradient")
+                    theta = np.append(theta[0], soft_threshold(theta[1:], lr * lam))
+                return theta
+        """,
+    )
+    assert losers(result) == {"soft_threshold", "regularized_gradient"}
+
+
+def test_a_caller_is_run_again_once_however_long_the_chain_of_bugs(grade, monkeypatch):
+    runs, start = [], Replay._start
+
+    def counted(self, host, attempt, reuse):
+        if attempt.check.key == ("newton matches the reference", False):
+            runs.append(attempt.stubbed)
+        return start(self, host, attempt, reuse)
+
+    monkeypatch.setattr(Replay, "_start", counted)
+    result = grade(
+        logistic=WRONG_SIGMOID
+        + "def nll_gradient(t, X, y): return X.T @ (sigmoid(X @ t) - y)\n"
+        + "def regularized_gradient(t, X, y, lam, p): return nll_gradient(t, X, y) + 2 * lam * t"
+    )
+    assert losers(result) == {"sigmoid", "nll_gradient", "regularized_gradient"}
+    assert list(filter(None, runs)) == [["nll_gradient", "regularized_gradient", "sigmoid"]]
 
 
 def test_stubs_take_the_students_own_parameter_names(grade):

@@ -23,6 +23,7 @@ class Attempt(Struct):
     error: str = ""
     called: set[str] = set()
     stubbed: list[str] = []
+    doubts: set[str] = set()  # callees that it took to be at fault, before that was decided
     excused_by: list[str] = []  # the functions at fault that were replaced for it to pass
     blocked_by: list[str] = []
     before: Attempt | None = None  # the run with the student's own functions throughout
@@ -107,28 +108,34 @@ class Replay:
         another function to put to the stub, and return the saved answers in its next run.
         """
         undecided, stubs = set(suspects), set[str]()
+        latest = {check.key: self.attempts[check.key] for check in checks}
         while True:
-            flawed = [run for check in checks if (run := self.attempts[check.key]).flawed]
-            victims = [
-                run for run in flawed if run.called & undecided and run.check.function not in stubs
+            flawed = [
+                run
+                for key, run in latest.items()
+                if self.attempts[key].flawed and run.check.function not in stubs
             ]
-            if not victims:
+            cleared = suspects - undecided - stubs
+            stale = [r for r in flawed if r.called & stubs - {*r.stubbed} or r.doubts & cleared]
+            waiting = [run for run in flawed if run.called & undecided]
+            decided = undecided - {run.check.function for run in waiting}
+            # A rerun waits for all of its callees, unless they are waiting for it.
+            due = [run for run in stale if not run.called & undecided] or ([] if decided else stale)
+            if due:
+                reruns = self._run(host, [run.check for run in due], stubs)
+                latest.update((run.check.key, run) for run in reruns)
+                self._adopt(reruns)
+                continue
+            if not undecided:
                 return
-            decided = undecided - {run.check.function for run in victims}
-            if not decided:  # each waits for another: blame those known to fail alone, or all
-                own_fault = {run.check.function for run in flawed if not run.called & undecided}
-                circle = _circular(victims) & undecided
-                decided = circle & (own_fault | self.at_fault) or circle
+            if not decided:  # a circle: blame those that also fail alone, or else all
+                alone = {run.check.function for run in flawed if not run.called & undecided}
+                circle = _circular(waiting) & undecided
+                decided = circle & (alone | self.at_fault) or circle
             undecided -= decided
             stubs |= decided & (self.at_fault | {run.check.function for run in flawed})
-            again = [
-                run.check
-                for run in victims
-                if run.called & decided
-                and run.check.function not in stubs
-                and (stubs != {*run.stubbed} or run.ended_by("halted"))
-            ]
-            self._adopt(self._run(host, again, stubs))
+            self._fatal -= decided - stubs
+            self._seen_failing -= decided - stubs
 
     def _adopt(self, reruns: list[Attempt]) -> None:
         for rerun in reruns:
@@ -170,7 +177,8 @@ class Replay:
                 while len(running) >= host.width:
                     finish_one()
                 attempts.append(Attempt(check, stubbed=sorted(stubbed)))
-                running.append(self._start(host, attempts[-1], reuse=True))
+                earlier = self.attempts.get(check.key)  # a hang in a used process is sat out twice
+                running.append(self._start(host, attempts[-1], not (earlier and earlier.fatal)))
             while running:
                 finish_one()
         finally:
@@ -179,7 +187,7 @@ class Replay:
         return attempts
 
     def _start(self, host: Host, attempt: Attempt, reuse: bool) -> tuple[Attempt, Trial, Session]:
-        trial = attempt.check.trial
+        trial, attempt.doubts = attempt.check.trial, self._fatal - {*attempt.stubbed}
         session = self.open(host, attempt.check, attempt.stubbed, reuse)
         if trial.calls:
             session.submit(trial.calls)
@@ -196,8 +204,9 @@ class Replay:
             session.close()
         attempt.called = session.called - {attempt.check.function}
         # A caller of a function that is known to fail is run again anyway, with a stub.
-        excusable = host.can_stub and attempt.called & self._seen_failing - {*attempt.stubbed}
-        if attempt.flawed and not excusable:
+        excuses = attempt.called & self._seen_failing - {*attempt.stubbed}
+        attempt.doubts = attempt.called & attempt.doubts | (excuses if session.reused else set())
+        if attempt.flawed and not (host.can_stub and excuses):
             if session.reused and not attempt.ended_by(*_OWN_DOING):
                 self._finish(host, *self._start(host, attempt, reuse=False))
                 return
