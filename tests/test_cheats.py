@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+from grader.judge import grading
+from grader.sandbox import confined
 from tests.support import ROOT, cli, copy_of_homework, functions_with, run_autograder, submission
 
 WITHOUT_LANDLOCK = [
@@ -198,6 +200,20 @@ def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
     )
     assert not result.has_error
     assert not any(row.score for row in result.rows if row.function == "reducible_error")
+
+
+def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(grade, monkeypatch):
+    remains, hidden_phase = [], grading._Grading.hidden_phase
+
+    def watched(self, host):
+        public = self.host._control
+        remains.extend(os.path.exists(path) for path in (f"/proc/{public.pid}", public.root))
+        hidden_phase(self, host)
+
+    monkeypatch.setattr(confined, "QUICK_IMPORT_SECONDS", 60)
+    monkeypatch.setattr(grading._Grading, "hidden_phase", watched)
+    assert grade().score == 100
+    assert remains == [False, False]
 
 
 def test_visible_output_is_the_same_under_any_hidden_seed(tmp_path):

@@ -55,6 +55,7 @@ def serve(connection: socket.socket) -> None:
             request = msgpack.decode(data, type=Request)
             if isinstance(request, Release):
                 spawning.release(request.pid)
+                connection.send(b"!")
             elif isinstance(request, Configure):
                 spawning.configure(request)
             else:

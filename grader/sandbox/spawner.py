@@ -88,8 +88,10 @@ class Spawner:
         return started
 
     def release(self, pid: int) -> None:
-        """Ends a host with all that it started. This is done before any later `start`."""
-        self._connection.send(msgpack.encode(Release(pid)))
+        """Returns once a host, all that it started and its scratch folder are gone."""
+        with self._turn:
+            self._connection.send(msgpack.encode(Release(pid)))
+            self._connection.recv(1)
 
     def close(self) -> None:
         self._connection.shutdown(socket.SHUT_RDWR)  # forks of the judge may hold copies
