@@ -17,7 +17,7 @@ from ..sandbox.session import Session
 from . import tolerances
 from .comparison import Comparison
 from .display import kind_of, shown
-from .shapes import as_array, canonical, numbers, own_numbers, value_of
+from .shapes import as_array, canonical, distance, numbers, value_of
 from .trial import Evidence, Trial, Verdict, breach_in
 
 Shape = tuple[int, ...] | None
@@ -153,8 +153,7 @@ class Property(Trial, kw_only=True):
 
     def closeness(self, verdict: Verdict, case: int) -> float:
         right = canonical(value_of(Reply(self.results[case])))
-        flat = numbers(value_of(verdict.outputs[case]), right, [])
-        error = 0.0 if flat is None else np.abs(flat - own_numbers(right)).max(initial=0)
+        error = distance(value_of(verdict.outputs[case]), right)
         return tolerances.SAME_APPROXIMATE_MISTAKE * float(np.nan_to_num(error, posinf=0))
 
 
