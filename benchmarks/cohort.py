@@ -20,9 +20,9 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.course.subjects import alternatives
+from grader.assignment import Assignment
+from grader.locating import BUILT_IN
+from grader.release.subjects import alternatives
 
 HANG = "\ndef {}(*arguments):\n    while True:\n        pass\n"
 CRASH = "\ndef {}(*arguments):\n    import ctypes\n    ctypes.string_at(0)\n"

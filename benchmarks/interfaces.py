@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.course.subjects import alternatives
+from grader.assignment import Assignment
+from grader.locating import BUILT_IN
+from grader.release.subjects import alternatives
 from tests.support import copy_of_homework, submission
 
 from .timing import BASELINE, GRADER, ROOT, Command, heading, measure, run_sections, seconds

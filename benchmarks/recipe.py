@@ -20,10 +20,10 @@ from gradescope_utils.autograder_utils.decorators import weight
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 from hypothesis import HealthCheck, given, settings
 
-from grader.cases.specs import Case, Spec
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.sandbox.wire import Rng
+from grader.assignment import Assignment
+from grader.authoring.specs import Case, Spec
+from grader.locating import BUILT_IN
+from grader.values.codec import Rng
 
 
 def live_test(spec: Spec, module: str, cases: int) -> Callable[..., None]:

@@ -14,11 +14,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from grader.cases.building import try_locally
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.course.subjects import alternatives, templates
-from grader.judge.grading import Job, deadline, grade, load_order
+from grader.assignment import Assignment
+from grader.authoring.build import try_locally
+from grader.judge.grade import Job, deadline, grade, load_order
+from grader.locating import BUILT_IN
+from grader.release.subjects import alternatives, templates
 from grader.sandbox.portable import PortableHost
 from grader.upload.matching import Upload
 from tests.support import copy_of_homework, submission

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
+from grader.assignment import Assignment
+from grader.locating import BUILT_IN
 from tests.support import submission
 
 from .timing import GRADER, ROOT, heading, measure, run_sections, seconds

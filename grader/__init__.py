@@ -7,7 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .cases.api import (
+    from .authoring.api import (
         compare,
         every_schedule,
         figure,
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
         one_of,
         program,
     )
-    from .cases.catalogue import mistake, variant
-    from .cases.homework import data_file
-    from .cases.strategies import (
+    from .authoring.catalogue import mistake, variant
+    from .authoring.discover import data_file
+    from .authoring.strategies import (
         Numbers,
         arguments,
         classification_problems,
@@ -32,19 +32,19 @@ if TYPE_CHECKING:
         vectors,
     )
     from .errors import AuthorError
-    from .judge.tolerances import at_most, close
-    from .selfcheck.notebook import check
+    from .student.notebook import check
+    from .values.tolerances import at_most, close
 
 _HOMES = {
-    ".cases.api": "compare every_schedule figure gradient holds jacobian legal_schedules matches "
-    "one_of program",
-    ".cases.catalogue": "mistake variant",
-    ".cases.homework": "data_file",
-    ".cases.strategies": "Numbers arguments classification_problems generators reals "
+    ".authoring.api": "compare every_schedule figure gradient holds jacobian legal_schedules "
+    "matches one_of program",
+    ".authoring.catalogue": "mistake variant",
+    ".authoring.discover": "data_file",
+    ".authoring.strategies": "Numbers arguments classification_problems generators reals "
     "regression_problems seeded vectors",
     ".errors": "AuthorError",
-    ".judge.tolerances": "at_most close",
-    ".selfcheck.notebook": "check",
+    ".values.tolerances": "at_most close",
+    ".student.notebook": "check",
 }
 
 

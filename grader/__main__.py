@@ -9,7 +9,7 @@ def main() -> int:
     # `python -m` puts the current folder on the path, and that may be a submission.
     here, home = os.getcwd(), os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != here]
-    for_staff = os.path.isdir(os.path.join(home, "grader", "course"))
+    for_staff = os.path.isdir(os.path.join(home, "grader", "release"))
     if here == home:  # first, so that a pool's processes run this copy; last, among students' files
         sys.path.insert(0 if for_staff else len(sys.path), home)
     from .errors import Refusal
@@ -17,9 +17,9 @@ def main() -> int:
 
     os.environ.update(ONE_THREAD)
     if for_staff:
-        from .course.cli import run
+        from .cli import run
     else:
-        from .selfcheck.cli import run
+        from .student.cli import run
     try:
         return run(sys.argv[1:])
     except BrokenPipeError:

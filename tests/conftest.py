@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.course.marker import Marker
+from grader.assignment import Assignment
+from grader.grading import Marker
+from grader.locating import BUILT_IN
 from grader.sandbox.spawner import Spawner
 from tests.support import cli, submission
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..course.assignment import Assignment
-from ..course.lateness import Student, identity
+from ..assignment import Assignment
 from ..errors import Refusal
 from ..report.terminal import Terminal
 from ..text import listed, printable
 from .changes import Changes, against_batch, against_export, read_batch
 from .crew import Crew, LocalCrew
+from .lateness import Student, identity
 from .marking import grading_key, mark_all
 from .marks import Condenser, Mark
 from .report import report_html

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..course.lateness import identity
 from ..errors import Refusal
+from .lateness import identity
 from .marks import Mark
 from .roster import Listing, Roster
 from .store import MANIFEST, is_finished

@@ -13,10 +13,10 @@ from concurrent.futures import CancelledError, Future
 from distributed import Client, KilledWorker, Worker, WorkerPlugin, get_worker
 from distributed.comm import CommClosedError
 
-from ..course.assignment import Assignment
-from ..course.locating import unpacked
+from ..assignment import Assignment
 from ..errors import Refusal
-from ..results import Result
+from ..locating import unpacked
+from ..result import Result
 from .station import Station, engine_digest, fault
 
 CONNECT_SECONDS = 10

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from ..course.assignment import Assignment
+from ..assignment import Assignment
 from ..parallel import pool
-from ..results import Result
+from ..result import Result
 from ..sandbox.interpreter import cores
 from .station import Station, fault
 

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from ..course.assignment import Assignment
+from ..assignment import Assignment
 from ..upload.matching import read_upload
 from .crew import Crew, graded
 from .sources import Source, readable

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from ..course.lateness import Student
 from ..report.summary import summary
-from ..results import Outcome, Result, Row
+from ..result import Outcome, Result, Row
 from ..text import printable
+from .lateness import Student
 
 MAX_MESSAGE = 4_000  # characters; results.json has the whole of it
 T = TypeVar("T")

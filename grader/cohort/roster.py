@@ -12,10 +12,10 @@ from typing import Any, TextIO
 from msgspec import Struct, convert, msgpack
 from tqdm import tqdm
 
-from ..course.earlier import read_earlier
-from ..course.lateness import Student, moment
 from ..report.gradescope import Carried
 from .documents import Parser, entries, shared_anchors
+from .earlier import read_earlier
+from .lateness import Student, moment
 
 
 class Listing(Struct):

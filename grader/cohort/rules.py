@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..course.lateness import charge, identity, moment
+from ..config import FILE_NAME, Settings
 from ..errors import Refusal
-from ..results import Result
-from ..settings import FILE_NAME, Settings
+from ..result import Result
 from ..text import listed, points
+from .lateness import charge, identity, moment
 from .roster import Listing, Roster
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec import msgpack
 
-from ..course.assignment import Assignment
-from ..course.locating import PACKAGE
-from ..course.marker import Marker
+from ..assignment import Assignment
 from ..errors import Refusal
-from ..judge.grading import unfinished_rows
-from ..results import Result
+from ..grading import Marker
+from ..judge.grade import unfinished_rows
+from ..locating import PACKAGE
+from ..result import Result
 from ..sandbox.spawner import Spawner
 from ..upload.matching import Upload
 

@@ -17,7 +17,7 @@ from msgspec import Struct, msgpack
 from ..errors import Refusal
 from ..files import write_atomically
 from ..report.gradescope import results_json
-from ..results import Result
+from ..result import Result
 from .roster import Roster
 
 FORMAT = 1

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from ..course.lateness import Student
 from ..text import printable
+from .lateness import Student
 from .marks import Mark
 
 WHO = ["name", "sid", "email", "submission"]

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from ..bank import Bank, Check
 from ..errors import Refusal
+from ..kinds.trial import Trial, Verdict
+from ..sandbox.host import Host, Session
 from ..sandbox.protocol import Begin
-from ..sandbox.session import Host, Session
-from .bank import Bank, Check
-from .trial import Trial, Verdict
 
 FATAL = ("timeout", "sleep", "crash", "garbled")
 _OWN_DOING = ("unwritten", "syntax", "halted")  # no earlier check can have caused these

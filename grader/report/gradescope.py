@@ -16,7 +16,7 @@ from typing import Any
 from gradescope_utils.autograder_utils import decorators
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 
-from ..results import Result, Row, Standing
+from ..result import Result, Row, Standing
 from .summary import summary
 
 FORMAT = 1

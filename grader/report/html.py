@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from ..results import Result
+from ..result import Result
 from ..text import points, printable
 from .summary import summary
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from ..results import Result, Row
+from ..result import Result, Row
 from ..text import listed, points, printable
 
 Stage = Literal["before-deadline", "after-deadline", "published"]

@@ -10,7 +10,7 @@ import textwrap
 from itertools import groupby
 from typing import TextIO
 
-from ..results import Result, Row
+from ..result import Result, Row
 from ..text import listed, points, printable
 from .summary import leads, start_here, summary
 

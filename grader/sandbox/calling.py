@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..values.codec import Codec, Handle, Rng, Unsendable, decode
 from .protocol import Call, Fault, Reply
-from .wire import Codec, Handle, Rng, Unsendable, decode
 
 MAX_PRINTED = 600
 _BUILT_IN: dict[str, Any] = {

@@ -13,11 +13,11 @@ import time
 
 from msgspec.structs import replace
 
+from ..config import Limits
 from ..errors import Refusal
-from ..settings import Limits
 from . import protocol
+from .host import Host, Link, Lost, RemoteSession, Session
 from .protocol import Begin, Load, Message
-from .session import Host, Link, Lost, RemoteSession, Session
 from .spawner import Spawner
 
 TICK_SECONDS = 0.05

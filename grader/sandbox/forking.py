@@ -30,7 +30,7 @@ from .spawner import MAX_REQUEST, Configure, Release, Request, Started
 from .worker import Worker
 
 try:
-    from . import confinement
+    from . import linux as confinement
 except (ImportError, OSError, RuntimeError) as error:  # the last: pyseccomp lacks its library
     _UNAVAILABLE = f"{error}; install libseccomp2"
 else:

@@ -18,8 +18,8 @@ from typing import Any
 
 from . import salvage
 from .faults import Disallowed, Stop, describe
+from .inert import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
 from .protocol import Fault, Frame, Load, Reached
-from .standins import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
 
 MAX_PROBLEMS = 20
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)

@@ -11,8 +11,8 @@ import numpy as np
 
 from .calling import OBJECT_OPERATIONS, LiveCodec, perform
 from .faults import describe
+from .host import Session
 from .protocol import Call, Reply
-from .session import Session
 
 
 class LocalSession(Session):

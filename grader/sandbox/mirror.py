@@ -15,8 +15,8 @@ from typing import Any
 from msgspec import Struct, msgpack
 from numpy.random import mtrand
 
-from . import exact
-from .wire import MAX_DEPTH, MAX_ELEMENTS, Unsendable
+from ..values import types as exact
+from ..values.codec import MAX_DEPTH, MAX_ELEMENTS, Unsendable
 
 _ATOMS = {float, bool, bytes, type(None)}
 

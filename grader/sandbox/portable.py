@@ -11,9 +11,9 @@ import time
 from typing import IO
 
 from . import protocol
+from .host import Host, Link, Lost, RemoteSession, Session
 from .interpreter import Process
 from .protocol import WALL_FACTOR, Begin, Message
-from .session import Host, Link, Lost, RemoteSession, Session
 
 _GRACE_SECONDS = 5
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..files import import_folder
 from .protocol import WALL_FACTOR, Channel, Load, Replies, Run
-from .tracing import Unanswered
+from .stand_in import Unanswered
 from .worker import Worker, unpack
 
 CHEAP_RELOAD_SECONDS = 0.05

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..values.codec import Rng
 from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
 from .faults import Stop
 from .loader import Loader
@@ -36,9 +37,8 @@ from .protocol import (
 )
 from .scripts import run_script
 from .serving import Servant
+from .stand_in import Tracer, Unanswered
 from .state import Snapshot
-from .tracing import Tracer, Unanswered
-from .wire import Rng
 
 REPORT_EVERY_SECONDS = 0.02
 # After one of these, further cases would only waste time.

@@ -16,7 +16,7 @@ from msgspec import msgpack
 from ..sandbox.mirror import Mirror
 from ..sandbox.protocol import Channel, Fault
 from ..sandbox.serving import Request, Response
-from ..sandbox.wire import Unsendable
+from ..values.codec import Unsendable
 from . import exceptions
 from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, to_runner
 from .remote import Missing, SuiteProxy, behind, proxy_class

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, get_args
 
-from ..settings import Visibility
+from ..config import Visibility
 from .messages import Test
 from .remote import Missing, behind
 

@@ -8,10 +8,10 @@ from contextlib import closing
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from ..config import Settings
 from ..sandbox.confined import CALLS_PER_CHECK
+from ..sandbox.host import Host, RemoteSession, Session
 from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault
-from ..sandbox.session import Host, RemoteSession, Session
-from ..settings import Settings
 from .messages import (
     Abandoned,
     Answered,

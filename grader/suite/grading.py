@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec import msgpack
 
+from ..diagnosis.feedback import Feedback
 from ..errors import Refusal
-from ..judge.feedback import Feedback
-from ..judge.grading import Job, unfinished_rows
-from ..results import Result, Standing
-from ..sandbox.session import Host
+from ..judge.grade import Job, unfinished_rows
+from ..result import Result, Standing
+from ..sandbox.host import Host
 from . import marking
 from .conducting import Conductor
 from .messages import Order, Plan

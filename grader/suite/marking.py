@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ..judge.feedback import Feedback
-from ..judge.trial import Evidence
+from ..diagnosis.feedback import Feedback
+from ..kinds.trial import Evidence
 from ..text import printable
 from .messages import Failure, Test, Verdict
 

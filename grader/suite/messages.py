@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
+from ..config import Visibility
 from ..sandbox.protocol import Fault, Message, Reply
-from ..settings import Visibility
 
 
 class Test(Struct):

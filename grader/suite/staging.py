@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..settings import Settings
+from ..config import Settings
 from ..upload.matching import Upload
 
 

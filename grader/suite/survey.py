@@ -11,14 +11,14 @@ from pathlib import Path
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from ..bank import SUITE, Bank, Function, Unit
+from ..config import Settings
+from ..diagnosis.feedback import Feedback
 from ..errors import AuthorError
 from ..files import write_atomically
-from ..judge.bank import SUITE, Bank, Function, Unit
-from ..judge.feedback import Feedback
-from ..judge.grading import deadline, load_order
-from ..results import Row
+from ..judge.grade import deadline, load_order
+from ..result import Row
 from ..sandbox.portable import PortableHost
-from ..settings import Settings
 from ..upload.matching import Upload
 from . import marking
 from .conducting import Conductor

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
-from grader.course.assignment import Assignment
-from grader.course.locating import BUILT_IN
-from grader.course.marker import Marker
+from grader.grading import Marker
+from grader.locating import BUILT_IN
 from grader.report.gradescope import results_json
 from grader.sandbox.spawner import Spawner
 from tests.cohort.exports import (

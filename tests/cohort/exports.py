@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from grader.course.locating import BUILT_IN
+from grader.locating import BUILT_IN
 from tests.support import solution
 
 RIGHT = solution("bayes")

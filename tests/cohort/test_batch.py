@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
+from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
 from grader.cohort.tables import cell, headings
-from grader.course.assignment import Assignment
 from grader.errors import Refusal
 from grader.report.gradescope import Carried, results_json
 from tests.cohort.exports import (

@@ -8,11 +8,11 @@ import subprocess
 import pytest
 
 from grader.cohort.changes import against_export
+from grader.cohort.lateness import Student
 from grader.cohort.marks import Condenser, Mark
 from grader.cohort.report import report_html
 from grader.cohort.roster import Roster
 from grader.cohort.tables import grades_table
-from grader.course.lateness import Student
 from tests.cohort.exports import MARKUP
 
 # Appended to the page: it uses it as a reader would, and leaves what it saw in place of it.

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grader.cohort import documents
+from grader.cohort.lateness import Student
 from grader.cohort.roster import read_roster
-from grader.course.lateness import Student
 
 EXPORT = """\
 ---

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from grader.course.assignment import Assignment
-from grader.course.marker import Marker
+from grader.assignment import Assignment
+from grader.grading import Marker
 from grader.sandbox.spawner import Spawner
 from tests.suite.courses import EXAMPLE
 

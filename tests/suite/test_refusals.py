@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.course.assignment import Assignment
+from grader.assignment import Assignment
 from grader.errors import AuthorError
 from tests.suite.courses import course
 

@@ -1,0 +1,229 @@
+"""An assignment's units and sources, and its bank: cached, frozen or newly drawn."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from .authoring.storage import pack_unit, unit_path, unpack_unit
+from .bank import SUITE, Bank, Unit
+from .config import FILE_NAME, choices, read_settings
+from .errors import AuthorError, Refusal
+from .files import cache_folder, read_tree, write_atomically
+from .locating import PACKAGE
+from .seeds import secret_seed, seed_path
+
+if TYPE_CHECKING:
+    from .authoring.discover import UnitSource
+
+FROZEN = "frozen"  # the folder of a built zip that holds its bank
+_SHAPES_THE_BANK = ("authoring", "kinds", "sandbox", "suite", "upload", "values")
+_BANKS_KEPT = 20
+
+
+class Assignment:
+    def __init__(self, folder: Path, units: str | None = None) -> None:
+        self.folder, self.settings = folder, read_settings(folder)
+        settings = self.settings
+        self.is_frozen = (folder / FROZEN).is_dir()
+        self.reference = folder / settings.reference
+        self.checks = folder / (settings.suite or settings.checks)
+        for key, path in [
+            ("reference", self.reference),
+            ("suite" if settings.suite else "checks", self.checks),
+        ]:
+            if (
+                not path.is_dir()
+                or folder.is_relative_to(path.resolve())
+                or not path.resolve().is_relative_to(folder)
+            ):
+                raise AuthorError(
+                    f"{FILE_NAME}: `{key}` must name a folder inside {folder}; {path} is not one."
+                )
+        self.units = [SUITE] if settings.suite else self._chosen(units)
+
+    def _chosen(self, option: str | None) -> list[str]:
+        listed = list(dict.fromkeys(self.settings.units + self.settings.optional_units))
+        for name in listed:
+            if not (self.checks / f"{name}.py").is_file():
+                present = [path.stem for path in sorted(self.checks.glob("[!_]*.py"))]
+                raise AuthorError(
+                    f"{FILE_NAME}: `units` names the unknown unit `{name}`. "
+                    + choices(name, present)
+                )
+        chosen = self.settings.units
+        if self.is_frozen:
+            chosen = listed = [
+                name for name in listed if unit_path(self.folder / FROZEN, name).exists()
+            ]
+        if option is not None:
+            chosen = listed if option == "all" else [name.strip() for name in option.split(",")]
+        for name in chosen:
+            if name not in listed:
+                raise Refusal(f"--units: there is no unit `{name}`. {choices(name, listed)}")
+        if not chosen:
+            raise AuthorError(f"{FILE_NAME}: `units` is empty. List the units to grade.")
+        return [name for name in listed if name in chosen]
+
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """The reference, checks and data, by their paths in the assignment's folder."""
+        files = {
+            f"{folder.relative_to(self.folder).as_posix()}/{name}": data
+            for folder in (self.reference, self.checks)
+            for name, data in read_tree(folder).items()
+        }
+        for key, name in self.settings.data.items():
+            if not (self.folder / name).is_file() or not (
+                self.folder / name
+            ).resolve().is_relative_to(self.folder):
+                raise AuthorError(
+                    f"{FILE_NAME}: `data.{key}` must name a file inside {self.folder}; "
+                    f"{name} is not one."
+                )
+            files[Path(name).as_posix()] = (self.folder / name).read_bytes()
+        return files
+
+    @cached_property
+    def reference_files(self) -> dict[str, bytes]:
+        return read_tree(self.reference)
+
+    @cached_property
+    def seed_path(self) -> Path:
+        return seed_path(self.folder, self.settings.cases.secret_seed_file)
+
+    @cached_property
+    def secret_seed(self) -> str:
+        return secret_seed(self.seed_path)
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with anything that shapes the bank."""
+        hypothesis = find_spec("hypothesis")
+        assert hypothesis is not None
+        assert hypothesis.origin is not None
+        ingredients = [
+            self.sources,
+            [read_tree(PACKAGE / part) for part in _SHAPES_THE_BANK],
+            (PACKAGE / "bank.py").read_bytes(),
+            self.settings.cases,
+            self.settings.data,
+            self.settings.suite and self.settings.visibility,
+            self.secret_seed,
+            np.__version__,
+            Path(hypothesis.origin).with_name("version.py").read_bytes(),
+        ]
+        return hashlib.sha256(msgspec.msgpack.encode(ingredients)).hexdigest()[:24]
+
+    @cached_property
+    def bank_folder(self) -> Path:
+        return self.folder / FROZEN if self.is_frozen else cache_folder() / "banks" / self.version
+
+    @cached_property
+    def secrets(self) -> list[Path]:
+        """What no worker may read."""
+        stores = [self.folder / FROZEN] if self.is_frozen else [cache_folder(), self.seed_path]
+        data = [self.folder / name for name in self.settings.data.values()]
+        return [self.reference, self.checks, *stores, *data]
+
+    @cached_property
+    def bank(self) -> Bank:
+        units: dict[str, tuple[Unit, str]] = {}
+        for name in self.units:
+            try:
+                units[name] = unpack_unit(unit_path(self.bank_folder, name).read_bytes())
+            except (OSError, ValueError) as error:
+                if self.is_frozen:
+                    raise Refusal(
+                        f"The zip's bank is unusable ({error}). Build the zip again."
+                    ) from None
+        if missing := [name for name in self.units if name not in units]:
+            units.update(zip(missing, map(unpack_unit, self._drawn(missing))))
+        digest = hashlib.sha256("".join(units[name][1] for name in self.units).encode())
+        modules = [path.stem for path in sorted(self.reference.glob("[!_]*.py"))]
+        bank = Bank(digest.hexdigest()[:16], [units[name][0] for name in self.units], modules)
+        self._check_names(bank)
+        self._drop_unmet(bank)
+        return bank
+
+    def unit_sources(self) -> list[UnitSource]:
+        """Imports the reference and the checks, which plain grading never needs."""
+        return [] if self.settings.suite else [self.unit_source(name) for name in self.units]
+
+    def unit_source(self, name: str) -> UnitSource:
+        from .authoring.discover import homework
+
+        return homework(self.folder, self.settings, self.bank_folder.name).unit(name)
+
+    def frozen_files(self) -> dict[str, bytes]:
+        """All that grading needs, with the bank in place of the secret seed."""
+        banks = {
+            unit_path(Path(FROZEN), unit.name).as_posix(): pack_unit(unit)
+            for unit in self.bank.units
+        }
+        return {FILE_NAME: (self.folder / FILE_NAME).read_bytes(), **self.sources, **banks}
+
+    def _drawn(self, names: list[str]) -> list[bytes]:
+        if self.settings.suite:
+            from .suite.survey import survey
+
+            units = [survey(self.checks, self.reference_files, self.settings)]
+        else:
+            from .authoring.build import Recipe, build_units
+
+            units = build_units(
+                Recipe(self.folder, self.settings, self.secret_seed, self.version), names
+            )
+        packed = list(map(pack_unit, units))
+        with contextlib.suppress(OSError):  # with a full disk, grading goes on without a cache
+            for name, data in zip(names, packed):
+                write_atomically(unit_path(self.bank_folder, name), data)
+            _forget_old_banks(self.bank_folder.parent)
+        return packed
+
+    def _drop_unmet(self, bank: Bank) -> None:
+        """A property that spans units is left out while one of them is off."""
+        some_off = len(self.units) < len({*self.settings.units, *self.settings.optional_units})
+        for unit in bank.units:
+            unmet = [check for check in unit.checks if not bank.functions.keys() >= {*check.needs}]
+            for check in unmet:
+                if check.kind == "values" or not some_off:
+                    absent = next(name for name in check.needs if name not in bank.functions)
+                    raise AuthorError(
+                        f'"{check.title}" calls {absent}, which no unit that is on checks, so '
+                        "students would not have it."
+                    )
+            unit.checks = [check for check in unit.checks if check not in unmet]
+
+    def _check_names(self, bank: Bank) -> None:
+        if len(bank.functions) < sum(len(unit.functions) for unit in bank.units):
+            raise AuthorError("Two units check functions of the same name. Rename one of them.")
+        for name in self.settings.weights.keys() - bank.functions.keys():
+            code = b"\n".join(self.reference_files.values())
+            defined = any(
+                f"{word} {name}{after}".encode() in code
+                for word in ("def", "class")
+                for after in "(:"
+            )
+            if (
+                not defined and name not in self.reference_files
+            ):  # it may belong to a unit that is off
+                raise AuthorError(
+                    f"{FILE_NAME}: `weights.{name}` is not in the reference. "
+                    + choices(name, list(bank.functions))
+                )
+
+
+def _forget_old_banks(folder: Path) -> None:
+    import shutil
+
+    for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_BANKS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)

@@ -1,1 +1,0 @@
-"""What staff do with an assignment: grade, validate, package, and run a cohort."""

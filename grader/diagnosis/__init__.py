@@ -1,0 +1,1 @@
+"""Finding out why a function failed, and where. Nothing here awards points."""

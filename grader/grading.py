@@ -1,0 +1,70 @@
+"""Grading submissions for staff: the assignment, a way to run code, and the judge, put together."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .assignment import Assignment
+from .illustrate import Illustrator
+from .judge.grade import Job, deadline, grade, load_order
+from .result import Result
+from .sandbox.confined import ConfinedHost
+from .sandbox.host import Host
+from .sandbox.spawner import Spawner
+from .upload.matching import Upload, read_upload
+
+
+class Marker:
+    def __init__(
+        self,
+        assignment: Assignment,
+        spawner: Spawner | None,
+        secrets: Collection[Path] = (),
+        width: int = 1,
+    ) -> None:
+        """Without a spawner, submissions are trusted and run unconfined."""
+        self.assignment, self._spawner, self._width = assignment, spawner, width
+        if spawner:
+            spawner.protect([*assignment.secrets, *secrets])
+
+    def read(self, path: Path) -> Upload:
+        bank = self.assignment.bank
+        return read_upload(path, bank.wanted(), bank.modules)
+
+    def reference(self) -> Upload:
+        modules = {item.module: item.file for item in self.assignment.bank.wanted()}
+        return Upload(dict(self.assignment.reference_files), modules)
+
+    def grade(
+        self,
+        upload: Upload,
+        *,
+        only: Collection[str] | None = None,
+        shrink: bool = False,
+        draw: bool = False,
+    ) -> Result:
+        bank, settings = self.assignment.bank, self.assignment.settings
+        if settings.suite:
+            from .suite.grading import grade_suite
+
+            return grade_suite(
+                self.assignment.checks, Job(upload, bank, settings), self.host(upload)
+            )
+        illustrator = Illustrator(self.assignment, draw) if shrink else None
+        return grade(Job(upload, bank, settings, only, illustrator), self.host(upload))
+
+    def host(self, upload: Upload) -> Host:
+        bank, settings = self.assignment.bank, self.assignment.settings
+        order, limits, end = load_order(upload, bank, settings), settings.limits, deadline(settings)
+        if self._spawner is None:
+            from .sandbox.portable import PortableHost
+
+            return PortableHost(
+                replace(order, reference=self.assignment.reference_files), limits, end
+            )
+        answers = replace(load_order(self.reference(), bank, settings), forbidden=[])
+        oracle = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
+        return ConfinedHost(order, limits, end, self._spawner, oracle, self._width)

@@ -1,0 +1,1 @@
+"""Getting an assignment to students: starting it, validating it and packaging it."""

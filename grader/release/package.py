@@ -1,0 +1,54 @@
+"""Writing autograder.zip and handout.zip."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from ..assignment import Assignment
+from ..files import read_tree, write_atomically, zipped
+from ..judge.grade import unfinished_rows
+from ..locating import BUILT_IN, PACKAGE
+from ..report.gradescope import results_json
+from ..result import Result
+from .handout import handout_files
+from .validate import validate
+
+_SCRIPTS = ("setup.sh", "run_autograder")
+
+
+def build(assignment: Assignment, out: Path, trusted: bool) -> bool:
+    if not validate(assignment, trusted, quick=True):
+        print("\nNothing was written: the assignment is not fit to release.", file=sys.stderr)
+        return False
+    archives = {"autograder.zip": autograder_files(assignment)}
+    if not assignment.settings.suite:  # a suite is all formulas and answers, so it stays with staff
+        archives["handout.zip"] = handout_files(assignment)
+    print()
+    for name, files in archives.items():
+        write_atomically(out / name, zipped(files, executable=_SCRIPTS))
+        print(f"Wrote {out / name}")
+    return True
+
+
+def autograder_files(assignment: Assignment) -> dict[str, bytes]:
+    """The assignment's folder, frozen, with the engine beside it."""
+    engine = {
+        f"grader/{name}": data
+        for name, data in read_tree(PACKAGE).items()
+        if not name.startswith(("bundled/", "checks/"))
+    }
+    scripts = {name: (BUILT_IN / name).read_bytes().replace(b"\r\n", b"\n") for name in _SCRIPTS}
+    lists = [folder / "requirements.txt" for folder in dict.fromkeys([BUILT_IN, assignment.folder])]
+    requirements = "\n".join(
+        path.read_text(encoding="utf-8-sig") for path in lists if path.exists()
+    )
+    bank, settings = assignment.bank, assignment.settings
+    unfinished = Result(settings.title, bank.digest, unfinished_rows(bank, settings))
+    return {
+        **scripts,
+        "requirements.txt": requirements.encode(),
+        "unfinished.json": results_json(unfinished),
+        **engine,
+        **assignment.frozen_files(),
+    }

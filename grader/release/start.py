@@ -1,0 +1,36 @@
+"""Starting an assignment of one's own."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from ..assignment import Assignment
+from ..config import FILE_NAME
+from ..errors import Refusal
+from ..files import read_tree, write_atomically
+from ..locating import BUILT_IN
+from ..seeds import secret_seed
+
+
+def start(folder: Path, from_built_in: bool) -> None:
+    if folder.exists() and (folder.is_file() or any(p.name != ".git" for p in folder.iterdir())):
+        raise Refusal(f"{folder} is not empty. Name a new folder.")
+    files = _built_in() if from_built_in else read_tree(Path(__file__).with_name("starter"))
+    files[".gitignore"] = b".secret-seed\n__pycache__/\n*.zip\n"
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+    secret_seed(folder / ".secret-seed")
+    print(
+        f"Started an assignment in {folder}. Edit reference/ and checks/, then:\n\n"
+        f"    cd {shlex.quote(str(folder))}\n    grader validate\n    grader build --out dist"
+    )
+
+
+def _built_in() -> dict[str, bytes]:
+    homework = Assignment(BUILT_IN)
+    checks = homework.settings.checks.encode()
+    files = {FILE_NAME: (BUILT_IN / FILE_NAME).read_bytes().replace(checks, b"checks")}
+    for part, folder in [("reference", homework.reference), ("checks", homework.checks)]:
+        files.update((f"{part}/{name}", data) for name, data in read_tree(folder).items())
+    return files

@@ -1,0 +1,196 @@
+"""Proving that an assignment gives right code full marks, and catches and names wrong code."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec import convert
+
+from ..assignment import Assignment
+from ..config import tomllib
+from ..errors import AuthorError
+from ..grading import Marker
+from ..parallel import mapped
+from ..result import Result, Row
+from ..sandbox.spawner import Spawner
+from ..text import listed, points
+from .subjects import Subject, alternatives, essentials, mutated
+
+EQUIVALENTS = "equivalent.toml"
+_CLAIMS = {
+    "reference": "the reference earns full marks",
+    "template": "the template earns nothing",
+    "constant": "zero, constant and identity functions earn nothing",
+    "caught": "mistakes fail a public check",
+    "variant": "correct variants earn full marks",
+    "mistake": "mistakes are caught, charged once and named",
+    "mutant": "mutants are killed, or listed as equivalent",
+}
+_marker: Marker | None = None
+
+
+def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
+    """Prints what it finds, and says whether the assignment is fit to release."""
+    subjects = list(essentials(assignment))
+    if not quick:
+        subjects += [*alternatives(assignment), *mutated(assignment)]
+    report = _Report(assignment)
+    report.check_catalogue()
+    start = partial(_start, assignment.folder, ",".join(assignment.units), trusted)
+    for subject, result in zip(
+        subjects, mapped(_grade, subjects, "Validating", start), strict=True
+    ):
+        report.add(subject, result)
+    print(report.text())
+    return not report.problems
+
+
+def _start(folder: Path, units: str, trusted: bool) -> None:
+    global _marker
+    _marker = Marker(Assignment(folder, units), None if trusted else Spawner())
+
+
+def _grade(subject: Subject) -> Result:
+    assert _marker is not None
+    upload = _marker.reference()
+    upload.files.update(subject.changes)
+    return _marker.grade(upload, only=subject.graded)
+
+
+class _Report:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.problems: list[str] = []
+        self.tried, self.held = Counter[str](), Counter[str]()
+        self.equivalent: list[str] = []
+        self.usage: dict[str, tuple[float, str]] = {}
+        self.reasons = _equivalents(assignment.checks / EQUIVALENTS)
+
+    def check_catalogue(self) -> None:
+        """What drawing the bank already showed."""
+        bank = self.assignment.bank
+        public = {check.function for check in bank.checks if not check.hidden}
+        catalogue = [
+            m for name in sorted(public) for m in bank.functions[name].mistakes() if m.catalogued
+        ]
+        ids = Counter(mistake.id for mistake in catalogue)
+        for mistake in catalogue:
+            problem = ""
+            if not mistake.caught:
+                problem = "it passes every public check; if it is now right, delete it"
+            elif ids[mistake.id] > 1:
+                problem = "its id is used twice"
+            self._record("caught", mistake.id, problem)
+
+    def add(self, subject: Subject, result: Result) -> None:
+        lost = [row for row in result.rows if row.outcome != "passed"]
+        if result.has_error:
+            problem = "the grader failed:\n" + "\n".join(result.staff_notes)
+        elif subject.role == "reference":
+            problem = _losses(lost)
+        elif subject.role == "variant":
+            if subject.approximate:
+                lost = [row for row in lost if row.kind != "stability"]
+            problem = _losses(lost)
+            self._note_usage(subject, result)
+        elif subject.role == "mistake":
+            problem = _misjudged(subject, lost)
+        elif subject.role == "mutant":
+            problem = "" if lost else self._survivor(subject)
+        else:
+            # A migrated suite keeps its rows as they are, even those that only look for a file.
+            problem = "" if self.assignment.settings.suite else _unearned(subject, result)
+        self._record(subject.role, subject.label, problem)
+
+    def text(self) -> str:
+        bank = self.assignment.bank
+        cases = sum(check.cases for check in bank.checks)
+        size = f"{cases:,} cases" if cases else f"{len(bank.units[0].rows)} tests"
+        sections = [f"{self.assignment.settings.title}: {size}, bank {bank.digest}"]
+        if self.usage:
+            usage = [(name, f"{share:.2%}", label) for name, (share, label) in self.usage.items()]
+            sections.append(_aligned([("function", "tolerance used", "at most, by"), *usage]))
+        if self.equivalent:
+            sections.append("\n".join(["Equivalent mutants:", *self.equivalent]))
+        claims = [("claim", "holds for", "verdict")]
+        for role, claim in _CLAIMS.items():
+            held, tried = self.held[role], self.tried[role]
+            if tried:
+                claims.append((claim, f"{held} of {tried}", "ok" if held == tried else "FAILED"))
+        return "\n\n".join([*sections, *self.problems, _aligned(claims)])
+
+    def _record(self, role: str, label: str, problem: str) -> None:
+        self.tried[role] += 1
+        self.held[role] += not problem
+        if problem:
+            self.problems.append(f"FAILED {label}: {problem}")
+
+    def _note_usage(self, subject: Subject, result: Result) -> None:
+        label = subject.label + (" (accepted approximation)" if subject.approximate else "")
+        for row in result.rows:
+            if row.function in subject.functions and row.outcome == "passed":
+                used = row.tolerance_used, label
+                self.usage[row.function] = max(self.usage.get(row.function, used), used)
+
+    def _survivor(self, subject: Subject) -> str:
+        definition, _, change = subject.label.partition(": ")
+        listed_here = self.reasons.get(definition, {})
+        if reason := listed_here.get(change) or listed_here.get("*"):
+            self.equivalent.append(f"  {subject.label}\n      {reason}")
+            return ""
+        key = json.dumps(change, ensure_ascii=False)  # TOML escapes a string as JSON does
+        return (
+            f"this mutant survived\n{textwrap.indent(subject.diff, '    ')}\n"
+            f"  Strengthen a check or, if it changes nothing that matters, add to {EQUIVALENTS} "
+            f'beside the checks:\n    [{definition}]\n    {key} = "the reason"'
+        )
+
+
+def _losses(lost: list[Row]) -> str:
+    if not lost:
+        return ""
+    lead = _lead(lost)
+    amount = points(sum(row.max_score - row.score for row in lost))
+    return f'loses {amount} points, first on "{lead.name}"\n{textwrap.indent(lead.output, "    ")}'
+
+
+def _misjudged(subject: Subject, lost: list[Row]) -> str:
+    if not lost:
+        return "it is not caught"
+    if others := [row for row in lost if row.function not in subject.functions]:
+        return f"it is charged to {others[0].function} too, which {_losses(others)}"
+    lead = _lead(lost)
+    if lead.mistake != subject.label and not lead.hidden:
+        named = f"named as {lead.mistake}" if lead.mistake else "not named"
+        return f'it is {named} by "{lead.name}"'
+    return ""
+
+
+def _unearned(subject: Subject, result: Result) -> str:
+    rows = result.rows
+    if subject.functions:
+        rows = [row for row in rows if row.function in subject.functions]
+    earned = [f'"{row.name}"' for row in rows if row.score]
+    return f"passes {listed(earned)}" if earned else ""
+
+
+def _lead(lost: list[Row]) -> Row:
+    return next((row for row in lost if row.leading), lost[0])
+
+
+def _equivalents(path: Path) -> dict[str, dict[str, str]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        return convert(tomllib.loads(text), dict[str, dict[str, str]])
+    except ValueError as error:
+        raise AuthorError(f"{path}: {error}") from None
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,1 @@
+"""Arguments and results as trees of typed leaves: sending, comparing and showing them."""

@@ -1,0 +1,33 @@
+import contextlib
+
+import pytest
+
+from grader.assignment import Assignment
+from grader.grading import Marker
+from grader.locating import BUILT_IN
+from grader.sandbox.spawner import Spawner
+from tests.support import submission
+
+# The reference's selection.py leans on three files of the core.
+FILES = {
+    "text": ["text"],
+    "vision": ["vision"],
+    "selection": ["selection", "linear", "logistic", "regularizers"],
+    "concepts": ["concepts"],
+    "program": ["feature", "lr", "classifier"],
+}
+
+
+@pytest.fixture(scope="package")
+def grade_unit(tmp_path_factory):
+    """Grades one unit's reference, with source appended to files or put in their place."""
+    with contextlib.closing(Spawner()) as spawner:
+
+        def graded(unit, folder=BUILT_IN, instead=None, **additions):
+            marker = Marker(Assignment(folder, unit), spawner, width=2)
+            files = submission(tmp_path_factory.mktemp("submission"), FILES[unit], **additions)
+            for module, source in (instead or {}).items():
+                (files / f"{module}.py").write_text(source, encoding="utf-8")
+            return marker.grade(marker.read(files))
+
+        yield graded
