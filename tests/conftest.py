@@ -1,22 +1,17 @@
 """Fixtures shared by the tests. Helpers that are not fixtures are in `support`."""
 
 import contextlib
-import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.locating import BUILT_IN
 from grader.sandbox.spawner import Spawner
-from tests.support import cli, submission
+from tests.support import HOMEWORK, cli, submission
 
-# One cache for the whole run, and for the next, so that a bank is drawn once.
-os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "banks")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -24,7 +19,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def assignment():
     """The built-in homework's core units."""
-    return Assignment(BUILT_IN)
+    return Assignment(HOMEWORK)
 
 
 @pytest.fixture(scope="session")

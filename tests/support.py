@@ -9,7 +9,14 @@ import sys
 import textwrap
 from pathlib import Path
 
+from grader.locating import unpacked
+from grader.release.start import built_in_files
+
 ROOT = Path(__file__).resolve().parents[1]
+# One cache for the whole run, and for the next, so that a bank is drawn once.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache" / "banks")
+# The built-in homework with a fixed seed, so that hidden cases are the same on every machine.
+HOMEWORK = unpacked({**built_in_files(), ".secret-seed": b"not secret\n"})
 CORE = ["regularizers", "logistic", "optimizers", "features", "linear", "bayes"]
 
 
@@ -29,7 +36,7 @@ def submission(folder, modules=CORE, **additions):
     return folder
 
 
-def cli(*arguments, cwd=ROOT, env=None, **options):
+def cli(*arguments, cwd=HOMEWORK, env=None, **options):
     command = [sys.executable, "-m", "grader", *map(str, arguments)]
     environment = {**os.environ, **(env or {})}
     return subprocess.run(

@@ -2,8 +2,7 @@ import pytest
 
 from grader.config import choices, read_settings
 from grader.errors import AuthorError
-from grader.locating import BUILT_IN
-from tests.support import cli
+from tests.support import HOMEWORK, cli
 
 LATE = "[late]\npercent_per_day = 1\n"
 
@@ -62,14 +61,14 @@ def test_no_empty_list_of_choices_is_offered():
 
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
-    text = (BUILT_IN / "assignment.toml").read_text()
+    text = (HOMEWORK / "assignment.toml").read_text()
     (tmp_path / "assignment.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert read_settings(tmp_path) == read_settings(BUILT_IN)
+    assert read_settings(tmp_path) == read_settings(HOMEWORK)
     (tmp_path / "assignment.toml").write_text(text, encoding="utf-16")
     with pytest.raises(AuthorError, match="Save it as UTF-8"):
         read_settings(tmp_path)
 
 
 def test_policies_are_off_by_default():
-    settings = read_settings(BUILT_IN)
+    settings = read_settings(HOMEWORK)
     assert (settings.late, settings.attempts) == (None, None)

@@ -16,7 +16,7 @@ from ..seeds import secret_seed
 def start(folder: Path, from_built_in: bool) -> None:
     if folder.exists() and (folder.is_file() or any(p.name != ".git" for p in folder.iterdir())):
         raise Refusal(f"{folder} is not empty. Name a new folder.")
-    files = _built_in() if from_built_in else read_tree(Path(__file__).with_name("starter"))
+    files = built_in_files() if from_built_in else read_tree(Path(__file__).with_name("starter"))
     files[".gitignore"] = b".secret-seed\n__pycache__/\n*.zip\n"
     for name, data in files.items():
         write_atomically(folder / name, data)
@@ -27,7 +27,8 @@ def start(folder: Path, from_built_in: bool) -> None:
     )
 
 
-def _built_in() -> dict[str, bytes]:
+def built_in_files() -> dict[str, bytes]:
+    """The built-in homework, laid out as an instructor's own."""
     homework = Assignment(BUILT_IN)
     checks = homework.settings.checks.encode()
     files = {FILE_NAME: (BUILT_IN / FILE_NAME).read_bytes().replace(checks, b"checks")}

@@ -4,9 +4,8 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.locating import BUILT_IN
 from grader.sandbox.spawner import Spawner
-from tests.support import submission
+from tests.support import HOMEWORK, submission
 
 # The reference's selection.py leans on three files of the core.
 FILES = {
@@ -23,7 +22,7 @@ def grade_unit(tmp_path_factory):
     """Grades one unit's reference, with source appended to files or put in their place."""
     with contextlib.closing(Spawner()) as spawner:
 
-        def graded(unit, folder=BUILT_IN, instead=None, **additions):
+        def graded(unit, folder=HOMEWORK, instead=None, **additions):
             marker = Marker(Assignment(folder, unit), spawner, width=2)
             files = submission(tmp_path_factory.mktemp("submission"), FILES[unit], **additions)
             for module, source in (instead or {}).items():

@@ -4,12 +4,11 @@ import pytest
 from msgspec import msgpack
 
 from grader.assignment import Assignment
-from grader.locating import BUILT_IN
 from grader.release.handout import handout_files
 from grader.report.gradescope import results_json
 from grader.student.handout import FILE
 from reference import concepts
-from tests.support import lead, losers
+from tests.support import HOMEWORK, lead, losers
 
 KEY = {f"question_{n}": getattr(concepts, f"question_{n}")() for n in range(1, 9)}
 
@@ -48,7 +47,7 @@ def test_nothing_visible_depends_on_the_answers(grade_unit):
 
 
 def test_the_handout_holds_no_key():
-    files = handout_files(Assignment(BUILT_IN, "concepts"))
+    files = handout_files(Assignment(HOMEWORK, "concepts"))
     assert files["concepts.py"].count(b"raise NotImplementedError") == len(KEY)
     assert b'return "' not in files["concepts.py"] + files["README.md"]
     (unit,) = msgpack.decode(files[f"grader/student/{FILE}"])["bank"]["units"]

@@ -5,11 +5,10 @@ import re
 import pytest
 
 from grader.assignment import Assignment
-from grader.locating import BUILT_IN
 from grader.release.handout import handout_files
 from grader.release.subjects import templates
 from tests.checks.conftest import FILES
-from tests.support import ROOT, cli, lead, losers, submission
+from tests.support import HOMEWORK, ROOT, cli, lead, losers, submission
 
 
 @pytest.mark.parametrize("unit", FILES)
@@ -19,7 +18,7 @@ def test_the_reference_earns_full_marks_with_one_unit_on(grade_unit, unit):
 
 @pytest.mark.parametrize("unit", FILES)
 def test_the_template_earns_nothing(grade_unit, unit):
-    files = templates(Assignment(BUILT_IN, unit))
+    files = templates(Assignment(HOMEWORK, unit))
     sources = {name.removesuffix(".py"): data.decode() for name, data in files.items()}
     result = grade_unit(unit, instead=sources)
     assert result.score == 0
@@ -86,7 +85,7 @@ def test_choosing_on_the_training_error_is_named(grade_unit):
 
 
 def test_the_selection_report_draws_four_figures(tmp_path):
-    for name, data in handout_files(Assignment(BUILT_IN, "selection")).items():
+    for name, data in handout_files(Assignment(HOMEWORK, "selection")).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
     submission(tmp_path, FILES["selection"])
@@ -97,5 +96,5 @@ def test_the_selection_report_draws_four_figures(tmp_path):
 
 def test_the_docs_name_every_graded_function():
     page = (ROOT / "docs" / "homework.md").read_text(encoding="utf-8")
-    units = Assignment(BUILT_IN, "all").unit_sources()
+    units = Assignment(HOMEWORK, "all").unit_sources()
     assert {name for unit in units for name in unit.graded} <= set(re.findall("`(.+?)`", page))

@@ -8,7 +8,6 @@ import pytest
 from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
 from grader.grading import Marker
-from grader.locating import BUILT_IN
 from grader.report.gradescope import results_json
 from grader.sandbox.spawner import Spawner
 from tests.cohort.exports import (
@@ -21,6 +20,7 @@ from tests.cohort.exports import (
     person,
     write_export,
 )
+from tests.support import HOMEWORK
 
 ODD = "np.sin(p.sum()) + 7"
 SOURCES = {
@@ -37,7 +37,7 @@ SOURCES = {
 
 @pytest.fixture(scope="session")
 def bayes():
-    return Assignment(BUILT_IN, "bayes")
+    return Assignment(HOMEWORK, "bayes")
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from grader.locating import BUILT_IN
-from tests.support import solution
+from tests.support import HOMEWORK, solution
 
 RIGHT = solution("bayes")
 NAMED = f"""{RIGHT}
@@ -57,7 +56,7 @@ def course(folder, assignment, extra=""):
     for name, data in assignment.frozen_files().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-    (folder / "assignment.toml").write_text((BUILT_IN / "assignment.toml").read_text() + extra)
+    (folder / "assignment.toml").write_text((HOMEWORK / "assignment.toml").read_text() + extra)
     return folder
 
 

@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 from grader.assignment import Assignment
 from grader.cohort.policies import under_policies
 from grader.config import Attempts, Late, Settings
-from grader.locating import BUILT_IN
 from grader.report.gradescope import results_json
 from grader.result import Result, Row, Standing
 from tests.cohort.exports import RIGHT, course
-from tests.support import cli
+from tests.support import HOMEWORK, cli
 
 DUE = datetime(2027, 2, 26, 23, 59, tzinfo=timezone(timedelta(hours=-5)))
 ADA = {"name": "Ada", "email": "ada@example.edu", "sid": "0042"}
@@ -203,7 +202,7 @@ def test_damaged_metadata_always_gives_a_whole_result(run, damages):
 
 def test_the_command_line_applies_both_policies(tmp_path):
     policies = "[late]\npercent_per_day = 10\n[attempts]\nlimit = 1\n"
-    folder = course(tmp_path / "course", Assignment(BUILT_IN, "bayes"), policies)
+    folder = course(tmp_path / "course", Assignment(HOMEWORK, "bayes"), policies)
     code, given, written = (tmp_path / name for name in ("bayes.py", "given.json", "results.json"))
 
     def submit(source, data):

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.locating import BUILT_IN
 from grader.report.gradescope import results_json
 from grader.sandbox.spawner import Spawner
-from tests.support import lead, losers, submission
+from tests.support import HOMEWORK, lead, losers, submission
 
 HANGS = "while True:\n    try:\n        while True: pass\n    except BaseException: pass"
 # What the body of reducible_error does, what the message says, and whether it has a line.
@@ -59,7 +58,7 @@ BODIES = {
 
 @pytest.fixture(scope="module")
 def impatient():
-    assignment = Assignment(BUILT_IN, "bayes")
+    assignment = Assignment(HOMEWORK, "bayes")
     assignment.settings.limits = replace(assignment.settings.limits, call_seconds=0.3)
     with contextlib.closing(Spawner()) as spawner:
         yield Marker(assignment, spawner)

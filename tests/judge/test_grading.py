@@ -13,7 +13,7 @@ from grader.judge.score import blank_rows
 from grader.kinds.compare import Comparison
 from grader.release.subjects import templates
 from grader.values import codec
-from tests.support import CORE, ROOT, cli, lead, losers
+from tests.support import CORE, HOMEWORK, ROOT, cli, lead, losers
 
 
 def test_the_reference_earns_full_marks_on_over_5000_cases(marker):
@@ -30,7 +30,7 @@ def test_the_template_is_not_attempted(marker):
 
 
 def test_the_committed_template_is_current():
-    template = templates(Assignment(ROOT, "all"))
+    template = templates(Assignment(HOMEWORK, "all"))
     committed = {path.name: path.read_bytes() for path in (ROOT / "student_template").glob("*.py")}
     assert committed == template, "run: grader template --units all --out student_template"
 
