@@ -52,7 +52,7 @@ class Comparison(Trial, kw_only=True):
                 continue
             if shape and opening > 0 and reply.data[:opening] == codec.floats_opening(shape):
                 raw[8 * start : 8 * stop] = reply.data[opening:]
-            elif type(value := self.result_in(reply)) is float and shape == ():
+            elif isinstance(value := self.result_in(reply), float) and shape == ():
                 results[start] = value
             elif (flat := numbers(value, self._like(case), quibbles)) is not None:
                 results[start:stop] = flat

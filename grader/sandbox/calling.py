@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..values.codec import Codec, Handle, Rng, Unsendable, decode
+from ..values.types import adapter_name
 from .protocol import Call, Fault, Reply
 
 MAX_PRINTED = 600
@@ -81,12 +82,22 @@ def perform(
 ) -> Reply:
     try:
         arguments = codec.decode(call.arguments)
-        reply = Reply(codec.encode(function(*arguments)))
+        if call.keywords:
+            first = len(arguments) - len(call.keywords)
+            result = function(*arguments[:first], **dict(zip(call.keywords, arguments[first:])))
+        else:
+            result = function(*arguments)
+        reply = Reply(codec.encode(result))
+        if call.changes:
+            reply.after = codec.encode([arguments[index] for index in call.changes])
         if call.watched and codec.encode(arguments) != call.arguments:
             reply.changed = [
                 index
                 for index, (was, now) in enumerate(zip(decode(call.arguments), arguments))
-                if not isinstance(was, (Rng, Handle)) and codec.encode(was) != codec.encode(now)
+                if index not in call.changes
+                and not isinstance(was, (Rng, Handle))
+                and not adapter_name(was).startswith(("Generator", "Random"))  # drawn from
+                and codec.encode(was) != codec.encode(now)
             ]
         return reply
     except Unsendable as error:

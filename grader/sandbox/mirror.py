@@ -15,8 +15,9 @@ from typing import Any
 from msgspec import Struct, msgpack
 from numpy.random import mtrand
 
-from ..values import types as exact
-from ..values.codec import MAX_DEPTH, MAX_ELEMENTS, Unsendable
+from ..values.codec import MAX_DEPTH, Unsendable
+from ..values.types import MAX_ELEMENTS
+from . import exact
 
 _ATOMS = {float, bool, bytes, type(None)}
 

@@ -56,6 +56,8 @@ class Call(Record):
     function: str
     arguments: bytes
     watched: bool = False  # report arguments that the call changed
+    keywords: list[str] = []  # the names by which the last arguments are passed
+    changes: list[int] = []  # the arguments that are meant to be changed in place
 
 
 class Reply(Record):
@@ -63,6 +65,7 @@ class Reply(Record):
     fault: Fault | None = None
     printed: str = ""
     changed: list[int] = []
+    after: bytes = b""  # the list of the call's `changes` arguments, as it left them
 
 
 class Load(Message):

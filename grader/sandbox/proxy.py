@@ -10,8 +10,6 @@ import builtins
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
 from ..values.codec import Codec, Handle, Rng
 from .host import Session
 from .protocol import Call, Fault, Reply
@@ -72,11 +70,9 @@ class Caller(Codec):
             self.routes.add(route)
         return value
 
-    def handle_for(self, value: Any) -> Handle | Rng:
+    def handle_for(self, value: Any) -> Handle:
         if isinstance(value, CheckProxy):
             return value._handle
-        if isinstance(value, np.random.Generator):
-            return Rng(int(value.integers(1 << 62)))
         return super().handle_for(value)
 
     def object_for(self, token: Handle | Rng) -> Any:

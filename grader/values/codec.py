@@ -1,23 +1,26 @@
-"""Values as plain data. Decoding builds arrays, containers and tables, and never runs code."""
+"""Values as bytes, with their exact types. Decoding is bounded and never runs the sender's code."""
 
 from __future__ import annotations
 
 import math
-import numbers
 import re
+import struct
 import sys
-from collections.abc import KeysView, Mapping, ValuesView
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from msgspec import Struct, msgpack
 
-MAX_DEPTH = 30
-MAX_ELEMENTS = 1 << 24
-_ARRAY, _TUPLE, _DICT, _SET, _FRAME, _SERIES, _RNG, _HANDLE, _COMPLEX, _SLICE, _LONG = range(11)
+from .types import ADAPTERS, MAX_ELEMENTS, RAW_KINDS, adapter_name
+
+MAX_DEPTH = 40
+MAX_BYTES = 8 * MAX_ELEMENTS
+# The extension types of MessagePack. The first two are shortcuts for the commonest values.
+_ARRAY, _FLOAT64, _ADAPTED, _RNG, _HANDLE = range(5)
 _ATOMS = {float, bool, type(None)}
-_DTYPE = re.compile(r"[<>|][biufcUM][1-9]\d{0,4}(\[\w\w?\])?")
+_DOUBLE = struct.Struct("<d")
+_DTYPE = re.compile(rf"[<>|][{RAW_KINDS}][1-9]\d{{0,4}}(\[\w{{1,6}}\])?")
 
 
 class Rng(Struct, frozen=True):
@@ -30,7 +33,7 @@ class Rng(Struct, frozen=True):
 
 
 class Handle(Struct, frozen=True):
-    """An object that is not plain data and so stays in the worker."""
+    """Stands for an object that is not plain data, and so stays in its own process."""
 
     number: int
     type_name: str
@@ -42,100 +45,80 @@ class Unsendable(Exception):
 
 
 class Codec:
-    """Encodes and decodes values. The worker's subclass keeps objects and makes generators."""
+    """Encodes and decodes values. Subclasses say what becomes of those that are not plain data."""
 
-    def __init__(self, limit: int = 8 * MAX_ELEMENTS) -> None:
+    def __init__(self, limit: int = MAX_BYTES) -> None:
         self._limit = self._room = limit  # roughly in bytes; it stops a huge value early
-        self.decode = msgpack.Decoder(ext_hook=self._build).decode
+        self._read = msgpack.Decoder(ext_hook=self.built).decode
 
     def encode(self, value: Any) -> bytes:
         self._room = self._limit
-        return msgpack.encode(self._plain(value, 0))
+        return msgpack.encode(self.tree(value, 0))
 
-    def handle_for(self, value: Any) -> Handle | Rng:
+    def decode(self, data: bytes) -> Any:
+        self._room = MAX_BYTES
+        return self._read(data)
+
+    def handle_for(self, value: Any) -> Handle:
         raise Unsendable(f"a {type(value).__name__} is not plain data")
 
     def object_for(self, token: Handle | Rng) -> Any:
         return token
 
-    def _plain(self, value: Any, depth: int) -> Any:
+    def tree(self, value: Any, depth: int) -> Any:
+        """The value in the types that MessagePack writes."""
         kind = type(value)
-        if kind is np.ndarray and value.dtype.kind in "biufcUM":
+        if kind is np.ndarray and value.dtype.kind in RAW_KINDS:
             self._spend(value.nbytes)
             return msgpack.Ext(_ARRAY, _header(value.dtype, value.shape) + value.tobytes())
-        if kind in _ATOMS:
+        if kind in _ATOMS or (kind is int and value.bit_length() < 64):
             return value
-        if isinstance(value, float):
-            return float(value)
-        if isinstance(value, int) and value.bit_length() < 64:
-            return int(value)
-        if isinstance(value, (str, bytes)):
+        if kind is np.float64:
+            return msgpack.Ext(_FLOAT64, _DOUBLE.pack(value))
+        if kind is str or kind is bytes:
             self._spend(len(value))
-            return (
-                bytes(value)
-                if isinstance(value, bytes)
-                else str.encode(value, errors="replace").decode()
-            )
+            return value if kind is bytes else value.encode(errors="replace").decode()
         if depth > MAX_DEPTH:
             raise Unsendable("it is nested too deeply, or contains itself")
-        if isinstance(value, (list, range, KeysView, ValuesView)):
+        if kind is list:
             self._spend(8 * len(value))
-            return [self._plain(item, depth + 1) for item in value]
-        code, content = self._taken_apart(value)
-        plain = self._plain(content, depth + 1)
-        return plain if code is None else msgpack.Ext(code, msgpack.encode(plain))
+            return [self.tree(item, depth + 1) for item in value]
+        if kind is Rng:
+            return msgpack.Ext(_RNG, msgpack.encode(value.seed))
+        if (name := adapter_name(value)) and (parts := ADAPTERS[name].take_apart(value)):
+            return self.adapted(name, *parts, depth + 1)
+        handle = value if kind is Handle else self.handle_for(value)
+        return msgpack.Ext(_HANDLE, msgpack.encode(handle))
+
+    def adapted(self, name: str, form: Any, items: Any, depth: int) -> msgpack.Ext:
+        self._spend(8 * len(items))
+        trees = [self.tree(item, depth) for item in items]
+        return msgpack.Ext(_ADAPTED, msgpack.encode((name, self.tree(form, depth), trees)))
+
+    def built(self, code: int, data: memoryview) -> Any:
+        """The value for one of the extension types."""
+        if code == _ARRAY:
+            start = data[0] + 1
+            dtype, shape = _layout(data[1:start].tobytes())
+            return np.ndarray(shape, dtype, data, start).copy()
+        if code == _FLOAT64:
+            return np.float64(*_DOUBLE.unpack(data))
+        if code == _RNG:
+            return self.object_for(Rng(msgpack.decode(data, type=int)))
+        if code == _HANDLE:
+            sent = msgpack.decode(data, type=Handle)
+            return self.object_for(Handle(sent.number, sent.type_name[:60], sent.is_callable))
+        name, form, items = self._read(data)
+        if code != _ADAPTED or type(items) is not list:
+            raise ValueError("not a value")
+        adapter = ADAPTERS[name]
+        self._spend(adapter.cost(form, items))
+        return adapter.build(form, items)
 
     def _spend(self, size: int) -> None:
         self._room -= size
         if self._room < 0:
             raise Unsendable("it is far too large")
-
-    def _taken_apart(self, value: Any) -> tuple[int | None, Any]:
-        if isinstance(value, np.ndarray):
-            return None, value.tolist() if type(value) is np.ndarray else np.asarray(value)
-        if isinstance(value, np.generic):
-            return None, float(value) if isinstance(value, np.floating) else value.item()
-        if isinstance(value, Rng):
-            return _RNG, value.seed
-        if isinstance(value, Handle):
-            return _HANDLE, [value.number, value.type_name, value.is_callable]
-        if isinstance(value, tuple):
-            return _TUPLE, list(value)
-        if isinstance(value, Mapping):
-            return _DICT, [list(value), list(value.values())]
-        if isinstance(value, (set, frozenset)):
-            return _SET, sorted(value, key=repr)
-        if isinstance(value, int):
-            return _LONG, value.to_bytes(value.bit_length() // 8 + 1, "big", signed=True)
-        if isinstance(value, numbers.Real):
-            return None, float(value)
-        if isinstance(value, complex):
-            return _COMPLEX, [value.real, value.imag]
-        if isinstance(value, slice):
-            return _SLICE, [value.start, value.stop, value.step]
-        if is_pandas(value, "DataFrame"):
-            columns = [column.to_numpy() for _, column in value.items()]
-            return _FRAME, [list(value.columns), value.index.to_numpy(), columns]
-        if is_pandas(value, "Series"):
-            return _SERIES, [value.to_numpy(), value.index.to_numpy(), value.name]
-        return None, self.handle_for(value)
-
-    def _build(self, code: int, data: memoryview) -> Any:
-        if code == _ARRAY:
-            start = data[0] + 1
-            dtype, shape = _layout(data[1:start].tobytes())
-            return np.ndarray(shape, dtype, data, start).copy()
-        content = self.decode(data)
-        if code == _RNG:
-            return self.object_for(Rng(int(content)))
-        if code == _HANDLE:
-            number, type_name, is_callable = content
-            return self.object_for(Handle(int(number), str(type_name)[:60], bool(is_callable)))
-        if code == _LONG:
-            return int.from_bytes(content, "big", signed=True)
-        if type(content) is not list:
-            raise ValueError("not a container")
-        return _CONTAINERS[code](content)
 
 
 @lru_cache(maxsize=1024)
@@ -166,31 +149,6 @@ def _layout(header: bytes) -> tuple[np.dtype, tuple[int, ...]]:
         raise ValueError("not a plain array")
     return np.dtype(name), shape
 
-
-def _frame(content: list[Any]) -> Any:
-    import pandas as pd
-
-    names, index, columns = content
-    if any(len(column) != len(index) for column in columns):  # pandas would broadcast a scalar
-        raise ValueError("ragged table")
-    return pd.DataFrame(dict(enumerate(columns)), index=index).set_axis(names, axis=1)
-
-
-def _series(content: list[Any]) -> Any:
-    import pandas as pd
-
-    return pd.Series(content[0], index=content[1], name=content[2])
-
-
-_CONTAINERS: dict[int, Any] = {
-    _TUPLE: tuple,
-    _DICT: lambda content: dict(zip(*content)),
-    _SET: set,
-    _COMPLEX: lambda content: complex(*content),
-    _SLICE: lambda content: slice(*content),
-    _FRAME: _frame,
-    _SERIES: _series,
-}
 
 _plain_codec = Codec()
 encode = _plain_codec.encode

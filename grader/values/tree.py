@@ -9,6 +9,7 @@ import numpy as np
 
 from ..sandbox.protocol import Reply
 from . import codec
+from .types import plain
 
 NOTHING = np.zeros(0)
 
@@ -27,6 +28,8 @@ def value_of(reply: Reply) -> Any:
 
 def as_array(value: Any) -> np.ndarray | None:
     """The value as float64, if it is a number or a regular nest of numbers."""
+    if not codec.is_pandas(value, "DataFrame"):
+        value = plain(value)
     if type(value) is np.ndarray:
         return value.astype(float, copy=False) if value.dtype.kind in "biuf" else None
     if isinstance(value, (list, tuple)):
@@ -46,6 +49,8 @@ def as_array(value: Any) -> np.ndarray | None:
 
 def canonical(value: Any) -> Any:
     """The form in which expected values are kept: float arrays, in lists, tuples and dicts."""
+    if not codec.is_pandas(value, "DataFrame"):
+        value = plain(value)
     if isinstance(value, tuple):
         return tuple(map(canonical, value))
     if isinstance(value, dict):
@@ -64,6 +69,8 @@ def numbers(value: Any, like: Any, quibbles: list[str]) -> np.ndarray | None:
 
     Axes of length one are forgiven, and noted in `quibbles`.
     """
+    if not codec.is_pandas(value, "DataFrame"):
+        value = plain(value)
     if type(like) is np.ndarray:
         array = as_array(value)
         if array is None:
