@@ -19,7 +19,7 @@ from grader.authoring.build import try_locally
 from grader.judge.grade import Job, deadline, grade, load_order
 from grader.locating import BUILT_IN
 from grader.release.subjects import alternatives, templates
-from grader.sandbox.portable import PortableHost
+from grader.sandbox.plain import PlainHost
 from grader.upload.matching import Upload
 from tests.support import copy_of_homework, submission
 
@@ -130,7 +130,7 @@ def agreement(scratch: Path) -> None:
     for subject in alternatives(assignment):
         if subject.role == "mistake":
             upload = Upload({**assignment.reference_files, **subject.changes}, modules)
-            host = PortableHost(
+            host = PlainHost(
                 load_order(upload, public, settings), settings.limits, deadline(settings)
             )
             rows = grade(Job(upload, public, settings), host).rows

@@ -12,7 +12,7 @@ def main() -> int:
     for_staff = os.path.isdir(os.path.join(home, "grader", "release"))
     if here == home:  # first, so that a pool's processes run this copy; last, among students' files
         sys.path.insert(0 if for_staff else len(sys.path), home)
-    from .errors import Refusal
+    from .errors import MachineFault, Refusal
     from .sandbox.interpreter import ONE_THREAD
 
     os.environ.update(ONE_THREAD)
@@ -25,7 +25,7 @@ def main() -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (Refusal, OSError) as problem:
+    except (Refusal, MachineFault, OSError) as problem:
         print(f"grader: {problem}", file=sys.stderr)
         return 2
     except ModuleNotFoundError as missing:

@@ -15,7 +15,7 @@ from .errors import AuthorError, Refusal
 if TYPE_CHECKING:
     from .assignment import Assignment
     from .result import Result
-    from .sandbox.spawner import Spawner
+    from .sandbox.forkserver import ForkServer
 
 
 def run(arguments: list[str]) -> int:
@@ -114,7 +114,7 @@ def _path(text: str) -> Path:
 
 
 @contextlib.contextmanager
-def _early_spawner(trusted: bool) -> Iterator[Spawner | None]:
+def _early_spawner(trusted: bool) -> Iterator[ForkServer | None]:
     """Forked once NumPy is loaded and before anything of the assignment is."""
     gc.disable()  # imports make many objects and no garbage
     # Both sides need these, and what is imported before the fork is imported once.
@@ -122,12 +122,12 @@ def _early_spawner(trusted: bool) -> Iterator[Spawner | None]:
 
     from .sandbox import protocol  # noqa: F401
     from .values import codec  # noqa: F401
-    from .sandbox.spawner import Spawner
+    from .sandbox.forkserver import ForkServer
 
     if trusted:
         yield None
     else:
-        with contextlib.closing(Spawner(by_fork=True)) as spawner:
+        with contextlib.closing(ForkServer(by_fork=True)) as spawner:
             yield spawner
 
 

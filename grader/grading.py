@@ -12,8 +12,8 @@ from .illustrate import Illustrator
 from .judge.grade import Job, deadline, grade, load_order
 from .result import Result
 from .sandbox.confined import ConfinedHost
+from .sandbox.forkserver import ForkServer
 from .sandbox.host import Host
-from .sandbox.spawner import Spawner
 from .upload.matching import Upload, read_upload
 
 
@@ -21,7 +21,7 @@ class Marker:
     def __init__(
         self,
         assignment: Assignment,
-        spawner: Spawner | None,
+        spawner: ForkServer | None,
         secrets: Collection[Path] = (),
         width: int = 1,
     ) -> None:
@@ -60,11 +60,9 @@ class Marker:
         bank, settings = self.assignment.bank, self.assignment.settings
         order, limits, end = load_order(upload, bank, settings), settings.limits, deadline(settings)
         if self._spawner is None:
-            from .sandbox.portable import PortableHost
+            from .sandbox.plain import PlainHost
 
-            return PortableHost(
-                replace(order, reference=self.assignment.reference_files), limits, end
-            )
+            return PlainHost(replace(order, reference=self.assignment.reference_files), limits, end)
         answers = replace(load_order(self.reference(), bank, settings), forbidden=[])
         oracle = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
         return ConfinedHost(order, limits, end, self._spawner, oracle, self._width)

@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.sandbox.spawner import Spawner
+from grader.sandbox.forkserver import ForkServer
 from tests.support import HOMEWORK, cli, submission
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,7 +24,7 @@ def assignment():
 
 @pytest.fixture(scope="session")
 def marker(assignment):
-    with contextlib.closing(Spawner()) as spawner:
+    with contextlib.closing(ForkServer()) as spawner:
         yield Marker(assignment, spawner, width=2)
 
 

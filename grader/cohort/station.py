@@ -15,7 +15,7 @@ from ..grading import Marker
 from ..judge.grade import unfinished_rows
 from ..locating import PACKAGE
 from ..result import Result
-from ..sandbox.spawner import Spawner
+from ..sandbox.forkserver import ForkServer
 from ..upload.matching import Upload
 
 
@@ -39,11 +39,11 @@ class Station:
     def __init__(self, folder: Path, units: str, trusted: bool, secrets: list[Path]) -> None:
         self._assignment = Assignment(folder, units)
         self._trusted, self._secrets = trusted, secrets
-        self._spawner: Spawner | None = None
+        self._spawner: ForkServer | None = None
 
     def grade(self, upload: bytes) -> Result:
         if not (self._trusted or self._spawner):
-            self._spawner = Spawner()
+            self._spawner = ForkServer()
         try:
             marker = Marker(self._assignment, self._spawner, self._secrets)
             result = marker.grade(msgpack.decode(upload, type=Upload))

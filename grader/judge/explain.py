@@ -64,16 +64,7 @@ class Explainer(Struct):
         row.failing_arguments = evidence.arguments if runs else None
 
     def _evidence(self, attempt: Attempt, verdict: Verdict) -> Evidence:
-        trial, fault = verdict.trial, verdict.last_fault
-        if attempt.fatal and len(verdict.outputs) > 1 and trial.calls:
-            # Replies come in bunches, so the last one heard need not be the last one made.
-            with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
-                session.submit(trial.calls, promptly=True)
-                again = trial.judge(session)
-            if not again.last_fault:
-                return Evidence(fault=fault)
-            verdict = again
-        return trial.evidence(verdict, verdict.smallest_wrong())
+        return verdict.trial.evidence(verdict, verdict.smallest_wrong())
 
     def _illustrate(
         self, row: Row, attempt: Attempt, finding: Finding | None, illustrator: Illustrator

@@ -12,10 +12,10 @@ from msgspec import Struct
 from ..bank import Bank, Check
 from ..config import Settings
 from ..diagnosis import feedback
-from ..errors import Refusal
+from ..errors import MachineFault, Refusal
 from ..result import Result, Row, Standing
 from ..sandbox.host import Host
-from ..sandbox.protocol import Load
+from ..sandbox.protocol import Graded, Load
 from ..text import listed, printable
 from ..upload.matching import Upload
 from .explain import Explainer, Illustrator
@@ -35,7 +35,7 @@ class Job(Struct):
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
     functions = {
-        name: ("" if function.is_script else function.module, function.ranks)
+        name: Graded("" if function.is_script else function.module, function.ranks)
         for name, function in bank.functions.items()
     }
     limits, imports = settings.limits, settings.imports
@@ -61,13 +61,13 @@ def grade(job: Job, host: Host) -> Result:
     try:
         with closing(host):
             grading.public_values()
-            # The remaining public checks leave a core free for the next import.
-            with closing(host.successor() if grading.has_hidden_work() else host) as successor:
-                grading.finish_public()
-                host.close()
-                grading.hidden_phase(successor)
+            grading.finish_public()
+            host.restart()
+            grading.hidden_phase()
     except Refusal:
         raise
+    except MachineFault as fault:
+        grading.result.staff_notes.append(str(fault))
     except Exception:
         grading.result.staff_notes.append(traceback.format_exc())
     return grading.result
@@ -99,9 +99,6 @@ class _Grading:
     def public_values(self) -> None:
         self._settle([c for c in self.checks if c.kind == "values" and not c.hidden])
 
-    def has_hidden_work(self) -> bool:
-        return any(c.hidden and self._computes_something(c.function) for c in self.checks)
-
     def finish_public(self) -> None:
         public = [check for check in self.checks if not check.hidden]
         self._settle(
@@ -111,8 +108,7 @@ class _Grading:
         problems = [self.words.top_level(problem) for problem in self.host.problems]
         self.result.notices += dict.fromkeys(problems)
 
-    def hidden_phase(self, host: Host) -> None:
-        self.host = self.explainer.host = host
+    def hidden_phase(self) -> None:
         hidden = [check for check in self.checks if check.hidden]
         titles = {check.title for check in self.checks if not check.hidden}
         # Where the public half failed, the function is already known to be wrong.
@@ -135,7 +131,7 @@ class _Grading:
 
     def _settle(self, checks: list[Check]) -> None:
         self.replay.settle(self.host, checks)
-        if self.job.only is None or self.host.can_stub:
+        if self.job.only is None or self.host.has_stand_ins:
             return
         # When only some functions are graded, those that a failing check called may be the cause.
         attempts = [self.replay.attempts[check.key] for check in checks]

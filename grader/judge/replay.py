@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec import Struct
 
 from ..bank import Bank, Check
-from ..errors import Refusal
-from ..kinds.trial import Trial, Verdict
-from ..sandbox.host import Host, Session
+from ..errors import MachineFault, Refusal
+from ..kinds.trial import Verdict
+from ..sandbox.host import Host, Session, Task
 from ..sandbox.protocol import Begin
 
 FATAL = ("timeout", "sleep", "crash", "garbled")
-_OWN_DOING = ("unwritten", "syntax", "halted")  # no earlier check can have caused these
 
 
 class Attempt(Struct):
@@ -53,18 +53,18 @@ class Replay:
         self.bank = bank
         self.attempts: dict[tuple[str, bool], Attempt] = {}
         self.at_fault: set[str] = set()  # settled: they fail through no other function
-        # These two run ahead of that verdict, to spare the checks that are still to come.
+        # This runs ahead of that verdict, to spare the checks that are still to come.
         self._fatal: set[str] = set()  # their callers need not wait for them
-        self._seen_failing: set[str] = set()  # their callers' failures need no repeat
         self._callees: dict[str, set[str]] = {}
 
-    def open(
-        self, host: Host, check: Check, stubbed: Iterable[str] = (), reuse: bool = False
-    ) -> Session:
+    def open(self, host: Host, check: Check, stubbed: Iterable[str] = ()) -> Session:
+        return host.open(self._begin(host, check, stubbed))
+
+    def _begin(self, host: Host, check: Check, stubbed: Iterable[str]) -> Begin:
         replaced = sorted(stubbed)
         halted = sorted(self._fatal - {*replaced, check.function})
         seconds = check.seconds or host.limits.call_seconds
-        return host.open(Begin(check.function, seconds, replaced, halted), reuse)
+        return Begin(check.function, seconds, replaced, halted)
 
     def values(self, function: str, hidden: bool = False) -> list[Attempt]:
         return [
@@ -86,7 +86,7 @@ class Replay:
                 attempt.called & suspects
             )
         self.attempts.update((attempt.check.key, attempt) for attempt in attempts)
-        if host.can_stub:
+        if host.has_stand_ins:
             self._follow_through(host, checks, suspects)
         else:
             self._block([attempt for attempt in flawed if attempt.called & suspects])
@@ -94,7 +94,6 @@ class Replay:
         guilty = [attempt for attempt in settled if attempt.flawed and not attempt.blocked_by]
         self.at_fault |= {attempt.check.function for attempt in guilty}
         self._fatal &= self.at_fault
-        self._seen_failing = self.at_fault & suspects
         for attempt in settled:
             if attempt.before:
                 attempt.excused_by = self._causes(attempt.before) or sorted(
@@ -135,7 +134,6 @@ class Replay:
             undecided -= decided
             stubs |= decided & (self.at_fault | {run.check.function for run in flawed})
             self._fatal -= decided - stubs
-            self._seen_failing -= decided - stubs
 
     def _adopt(self, reruns: list[Attempt]) -> None:
         for rerun in reruns:
@@ -166,54 +164,30 @@ class Replay:
         return [name for name in self.bank.functions if name in names]
 
     def _run(self, host: Host, checks: list[Check], stubbed: Iterable[str] = ()) -> list[Attempt]:
-        running: list[tuple[Attempt, Trial, Session]] = []
-        attempts = []
-
-        def finish_one() -> None:
-            self._finish(host, *running.pop(host.first_ready([job[2] for job in running])))
-
-        try:
-            for check in checks:
-                while len(running) >= host.width:
-                    finish_one()
-                attempts.append(Attempt(check, stubbed=sorted(stubbed)))
-                earlier = self.attempts.get(check.key)  # a hang in a used process is sat out twice
-                running.append(self._start(host, attempts[-1], not (earlier and earlier.fatal)))
-            while running:
-                finish_one()
-        finally:
-            for _, _, session in running:
-                session.close()
+        begins = (self._begin(host, check, stubbed) for check in checks)
+        tasks = (
+            Task(begin, check.trial.calls, partial(self._judge, check, begin))
+            for check, begin in zip(checks, begins)
+        )
+        attempts = host.run(tasks, lambda attempt: attempt.flawed)
+        self._fatal |= {attempt.check.function for attempt in attempts if attempt.fatal}
         return attempts
 
-    def _start(self, host: Host, attempt: Attempt, reuse: bool) -> tuple[Attempt, Trial, Session]:
-        trial, attempt.doubts = attempt.check.trial, self._fatal - {*attempt.stubbed}
-        session = self.open(host, attempt.check, attempt.stubbed, reuse)
-        if trial.calls:
-            session.submit(trial.calls)
-        return attempt, trial, session
-
-    def _finish(self, host: Host, attempt: Attempt, trial: Trial, session: Session) -> None:
+    def _judge(self, check: Check, begin: Begin, session: Session) -> Attempt:
+        attempt = Attempt(check, stubbed=begin.stand_ins)
         try:
-            attempt.verdict = trial.judge(session)
-        except Refusal:
+            attempt.verdict = check.trial.judge(session)
+        except (Refusal, MachineFault):
             raise
         except Exception:
             attempt.error = traceback.format_exc()
-        finally:
-            session.close()
-        attempt.called = session.called - {attempt.check.function}
-        # A caller of a function that is known to fail is run again anyway, with a stub.
-        excuses = attempt.called & self._seen_failing - {*attempt.stubbed}
-        attempt.doubts = attempt.called & attempt.doubts | (excuses if session.reused else set())
-        if attempt.flawed and not (host.can_stub and excuses):
-            if session.reused and not attempt.ended_by(*_OWN_DOING):
-                self._finish(host, *self._start(host, attempt, reuse=False))
-                return
-            if self.bank.functions[attempt.check.function].parameters:
-                self._seen_failing.add(attempt.check.function)
+        attempt.called = session.called - {check.function}
+        attempt.doubts = attempt.called.intersection(begin.halted)
         if attempt.fatal:
-            self._fatal.add(attempt.check.function)
+            self._fatal.add(check.function)
+        else:
+            self._fatal.discard(check.function)
+        return attempt
 
 
 def _circular(attempts: list[Attempt]) -> set[str]:

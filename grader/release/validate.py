@@ -17,7 +17,7 @@ from ..errors import AuthorError
 from ..grading import Marker
 from ..parallel import mapped
 from ..result import Result, Row
-from ..sandbox.spawner import Spawner
+from ..sandbox.forkserver import ForkServer
 from ..text import listed, points
 from .subjects import Subject, alternatives, essentials, mutated
 
@@ -52,7 +52,7 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
 
 def _start(folder: Path, units: str, trusted: bool) -> None:
     global _marker
-    _marker = Marker(Assignment(folder, units), None if trusted else Spawner())
+    _marker = Marker(Assignment(folder, units), None if trusted else ForkServer())
 
 
 def _grade(subject: Subject) -> Result:

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import os
 import select
 import signal
 import socket
 import struct
 import time
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterable
 
 from ..config import Limits
 from ..errors import Refusal
 from . import protocol
-from .host import Host, Link, Lost, RemoteSession, Session
+from .forkserver import ForkServer
+from .host import Host, Link, Lost, RemoteSession, Session, T, Task
 from .protocol import Begin, Load, Message
-from .spawner import Spawner
 
 TICK_SECONDS = 0.05
 SLEEP_FACTOR = 2  # waiting may last this many times as long as computing
-CALLS_PER_CHECK = 12  # a whole check may take as long as this many of its slowest calls
-STUB_FACTOR = 4  # each call of a stub is a round trip to another process
 QUICK_IMPORT_SECONDS = 0.1
 _CREDENTIALS = struct.Struct("3i")
 
@@ -31,7 +29,7 @@ _CREDENTIALS = struct.Struct("3i")
 class SocketLink(Link):
     def __init__(self, group: int, root: str, end: socket.socket, deadline: float) -> None:
         super().__init__(root)
-        self.socket, self._group, self._deadline = end, group, deadline
+        self.socket, self.group, self._deadline = end, group, deadline
         self.pid = 0
         self.cores: list[int] = []  # where it is to run
         self.partner: SocketLink | None = None  # answers its stubs, on its time
@@ -39,12 +37,13 @@ class SocketLink(Link):
         self._used = 0.0
         # The CPU time at which its first step began, which may be before the judge turns to it.
         self.started_at: float | None = None
-        self.reset_clocks()
+        self.begin(math.inf)
         self._poll = select.poll()
         end.setblocking(False)
 
-    def reset_clocks(self) -> None:
-        self._seconds = self._longest = self._slept = self._slept_in_all = self._next_look = 0.0
+    def begin(self, seconds_in_all: float) -> None:
+        super().begin(seconds_in_all)
+        self._seconds = self._slept = self._slept_in_all = self._next_look = 0.0
         self._step_started: float | None = None
         self._check_started: float | None = None
 
@@ -57,7 +56,7 @@ class SocketLink(Link):
         self._flush()
 
     def allow(self, seconds: float) -> None:
-        self._seconds, self._longest = seconds, max(self._longest, seconds)
+        self._seconds = seconds
         self._step_started, self.started_at, self._slept = self.started_at, None, 0.0
         self._next_look = self._next_look or time.monotonic() + TICK_SECONDS
 
@@ -88,7 +87,7 @@ class SocketLink(Link):
 
     def signal(self, number: int) -> bool:
         with contextlib.suppress(OSError):
-            if self.pid and os.getpgid(self.pid) == self._group:  # never a reused id
+            if self.pid and os.getpgid(self.pid) == self.group:  # never a reused id
                 os.kill(self.pid, number)
                 return True
         return False
@@ -134,7 +133,7 @@ class SocketLink(Link):
         self._next_look = time.monotonic() + TICK_SECONDS
         if self._next_look > self._deadline:
             raise Lost("deadline")
-        usage = _usage(self.pid or self._group)
+        usage = _usage(self.pid or self.group)
         if usage is None:
             return False
         used, running = usage
@@ -153,7 +152,7 @@ class SocketLink(Link):
         if waited and not running:
             self._slept += TICK_SECONDS
             self._slept_in_all += TICK_SECONDS
-        in_all = CALLS_PER_CHECK * self._longest
+        in_all = self.seconds_in_all
         if waited and used - self._step_started > self._seconds:  # else replies may be unread
             raise Lost("timeout", f"{self._seconds:g} s of CPU time on one call")
         if self.pid and used - self._check_started > in_all:
@@ -202,39 +201,38 @@ class ConfinedHost(Host):
         order: Load,
         limits: Limits,
         deadline: float,
-        spawner: Spawner,
+        spawner: ForkServer,
         oracle: ConfinedHost | None = None,
         width: int = 1,
     ) -> None:
         super().__init__(order, limits, deadline)
         self._spawner, self._oracle, self.width = spawner, oracle, width
         self._pid = 0
+        self._spare: SocketLink | None = None  # the import that `restart` will need
+        self._wants_spare = width > 1
         self._turns = itertools.count()
         self._idle: list[SocketLink] = []
         self._stubbed: list[str] = []  # in the processes that are idle
 
     @property
-    def can_stub(self) -> bool:
+    def has_stand_ins(self) -> bool:
         return self._oracle is not None
 
-    def successor(self) -> Host:
-        """Starts its import on a spare core, unless two such imports could strain the memory."""
-        if self.width == 1 or self.import_seconds > QUICK_IMPORT_SECONDS:
-            return self
-        later = ConfinedHost(
-            self.order, self.limits, self.deadline, self._spawner, self._oracle, self.width
-        )
-        later.prepare()
-        return later
+    def run(self, tasks: Iterable[Task[T]], failed: Callable[[T], bool]) -> list[T]:
+        outcomes = super().run(tasks, failed)
+        # Two slow imports at once could strain the memory.
+        if self._wants_spare and self.import_seconds < QUICK_IMPORT_SECONDS:
+            self._wants_spare, self._spare = False, self._start_import()
+        return outcomes
+
+    def restart(self) -> None:
+        spare, self._spare = self._spare, None
+        self.close()
+        self._spare = spare
 
     def launch(self) -> Link:
-        ours, theirs = _pair()
-        with theirs:
-            started = self._spawner.start(theirs)
-        self._pid = started.pid
-        self._control = SocketLink(
-            started.pid, os.path.join(started.scratch, "submission"), ours, self.deadline
-        )
+        self._control, self._spare = self._spare or self._start_import(), None
+        self._pid = self._control.group
         self._control.allow(self.limits.total_seconds)
         try:
             self._control.await_greeting()
@@ -243,18 +241,24 @@ class ConfinedHost(Host):
                 raise Refusal("A worker could not confine itself on this machine.") from None
         return self._control
 
+    def _start_import(self) -> SocketLink:
+        ours, theirs = _pair()
+        with theirs:
+            started = self._spawner.start(theirs)
+        root = os.path.join(started.scratch, "submission")
+        link = SocketLink(started.pid, root, ours, self.deadline)
+        link.send(self.order)
+        return link
+
     def converse(self, link: Link, check: Begin, reuse: bool) -> Session:
-        if check.stubbed != self._stubbed:  # a process keeps the stubs that it started with
+        if check.stand_ins != self._stubbed:  # a process keeps the stubs that it started with
             self._end_idle()
-            self._stubbed, self._idle = check.stubbed, []
-        if check.stubbed:
-            check = replace(check, seconds=STUB_FACTOR * check.seconds)
+            self._stubbed, self._idle = check.stand_ins, []
         reused = reuse and bool(self._idle)
         process = self._idle.pop() if reused else self._new_worker()
-        process.reset_clocks()
         process.started_at = None if reused else 0.0
-        session = _ForkedSession(process, check, self.order)
-        session.reused, session.idle = reused, self._idle if reuse else None
+        session = _ForkedSession(process, check, self.order, reused)
+        session.idle = self._idle if reuse else None
         return session
 
     def first_ready(self, sessions: list[Session]) -> int:
@@ -305,5 +309,9 @@ class ConfinedHost(Host):
             self._control.socket.close()
             self._spawner.release(self._pid)
             self._pid = 0
+        if self._spare:
+            self._spare.socket.close()
+            self._spawner.release(self._spare.group)
+            self._spare = None
         if self._oracle:
             self._oracle.close()

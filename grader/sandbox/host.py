@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -13,7 +16,11 @@ from . import protocol
 from .faults import MAX_FRAMES, dumped_frames
 from .protocol import Begin, Call, Fault, FaultKind, Frame, Load, Message, Reply
 
+T = TypeVar("T")
 IMPORT_SECONDS = 30.0
+CALLS_PER_CHECK = 12  # a whole check may take as long as this many calls
+STAND_IN_FACTOR = 4  # each call of a stand-in is a round trip to another process
+_OWN_DOING = ("unwritten", "syntax", "halted")  # no earlier check can have caused these
 MAX_RESTARTS = 3  # stray statements skipped one by one before all of them are
 MAX_STATEMENTS = 100_000
 _BYTES_PER_REPLY = 4096  # beside the value: what was printed, or an exception
@@ -34,6 +41,11 @@ class Link(ABC):
         self.root = root
         self.buffer = bytearray()
         self.room = 0
+        self.seconds_in_all = math.inf
+
+    def begin(self, seconds_in_all: float) -> None:
+        """Starts the clocks for a check."""
+        self.seconds_in_all = seconds_in_all
 
     @abstractmethod
     def send(self, message: Message) -> None:
@@ -91,11 +103,12 @@ class Link(ABC):
 class Session(ABC):
     """One check's conversation with the code under test."""
 
-    called: set[str]
-    reused = False  # its process ran another check before
+    def __init__(self) -> None:
+        self.called: set[str] = set()  # the other graded functions that the check reached
+        self.stood_in: set[str] = set()  # those of them for which the reference really answered
 
     @abstractmethod
-    def submit(self, calls: list[Call], promptly: bool = False) -> None: ...
+    def submit(self, calls: list[Call]) -> None: ...
 
     @abstractmethod
     def collect(self) -> list[Reply]:
@@ -110,49 +123,71 @@ class Session(ABC):
 
 
 class RemoteSession(Session):
-    def __init__(self, link: Link, check: Begin, order: Load) -> None:
+    """A session with a worker process, which believes nothing that breaks the protocol."""
+
+    def __init__(self, link: Link, check: Begin, order: Load, reused: bool = False) -> None:
+        super().__init__()
         self.link, self.check, self.order = link, check, order
-        self.called = set()
-        self.lost: Fault | None = None
-        self._awaited = 0
+        self.reused = reused  # its process ran another check before
+        self.lost: Fault | None = None  # why its process is gone
+        self.last_fault: Fault | None = None
+        self._awaited: list[Call] = []
+        self._slack = STAND_IN_FACTOR if check.stand_ins else 1
+        link.begin(CALLS_PER_CHECK * self._slack * check.seconds)
         link.send(check)
 
-    def submit(self, calls: list[Call], promptly: bool = False) -> None:
-        self._awaited = len(calls)
+    def submit(self, calls: list[Call]) -> None:
+        self._awaited = calls
+        self.link.seconds_in_all += self._slack * sum(call.seconds for call in calls)
         if not self.lost:
-            self.link.send(protocol.Run(calls, promptly))
+            # A failure in a reused process is repeated, so only a new one must trace a crash.
+            self.link.send(protocol.Run(calls, promptly=not self.reused))
 
     def collect(self) -> list[Reply]:
         if self.lost:
             return [Reply(fault=self.lost)]
         replies: list[Reply] = []
-        self.link.room = self.order.result_bytes + _BYTES_PER_REPLY * (self._awaited + 16)
-        self.link.allow(self.check.seconds)
+        self.link.room = self.order.result_bytes + _BYTES_PER_REPLY * (len(self._awaited) + 16)
         try:
-            while self._take(self.link.receive(), replies):
+            while self._take(replies):
                 pass
         except Lost as lost:
             self.link.last_words()
             self.lost = lost.fault
-            return [*replies[: self._awaited - 1], Reply(fault=lost.fault)]
-        self._awaited = 0
+            replies = [*replies[: len(self._awaited) - 1], Reply(fault=lost.fault)]
+        self._awaited, self.last_fault = [], replies[-1].fault
         return replies
 
-    def _take(self, message: Message, replies: list[Reply]) -> bool:
-        """Whether more is to come."""
-        if isinstance(message, protocol.Called) and message.function in self.order.functions:
-            self.called.add(message.function)
-            return True
-        if isinstance(message, protocol.Reached):  # an import inside a function, or a fresh load
-            return True
-        if not isinstance(message, protocol.Replies) or not message.replies:
-            raise Lost("garbled")
+    def _take(self, replies: list[Reply]) -> bool:
+        """Adds the worker's next replies, and says whether more are to come."""
+        self.link.allow(self._slack * (self._awaited[len(replies)].seconds or self.check.seconds))
+        message = self.link.receive()
+        while not isinstance(message, protocol.Replies):
+            if isinstance(message, protocol.Called) and message.function in self.order.functions:
+                self.called.add(message.function)
+                if message.stood_in and message.function in self.check.stand_ins:
+                    self.stood_in.add(message.function)
+            elif not isinstance(message, protocol.Reached):  # as by an import inside a function
+                raise Lost("garbled")
+            message = self.link.receive()
         replies += message.replies
-        complete = len(replies) == self._awaited or replies[-1].fault is not None
-        if len(replies) > self._awaited or not (message.more or complete):
+        missing = len(self._awaited) - len(replies)
+        if not message.replies or missing < 0 or (message.more and not missing):
             raise Lost("garbled")
-        self.link.allow(self.check.seconds)
+        if missing and not message.more and not replies[-1].fault:
+            raise Lost("garbled")
         return message.more
+
+
+class Task(msgspec.Struct, Generic[T]):
+    """One check for `Host.run`: `calls` are submitted, and then `judge` gets the session.
+
+    A task that fails may be run and judged a second time, and only that outcome is returned.
+    """
+
+    begin: Begin
+    calls: list[Call]
+    judge: Callable[[Session], T]
 
 
 class Host(ABC):
@@ -168,15 +203,16 @@ class Host(ABC):
         self._stalls: list[Fault] = []
         self._link: Link | None = None
         self._failure: Fault | None = None
+        self._fatal: set[str] = set()  # functions whose checks have cost a process
 
     @property
     @abstractmethod
-    def can_stub(self) -> bool:
+    def has_stand_ins(self) -> bool:
         """Whether the reference is at hand to stand in for functions at fault."""
 
     @abstractmethod
     def launch(self) -> Link:
-        """Starts a new worker."""
+        """Starts a new worker, and sends it the submission."""
 
     @abstractmethod
     def converse(self, link: Link, check: Begin, reuse: bool) -> Session: ...
@@ -186,23 +222,71 @@ class Host(ABC):
         """Ends every process and removes the scratch folder. The host can be used again."""
         self._link = None
 
+    def restart(self) -> None:
+        """From here on, checks share no process and no file with those that ran before."""
+        self.close()
+
     def first_ready(self, sessions: list[Session]) -> int:
         """Which of the running sessions to attend to next."""
         return 0
-
-    def successor(self) -> Host:
-        """What to use once this one is closed, for checks that must share nothing with its own."""
-        return self
 
     def prepare(self) -> None:
         """Starts the import without waiting for it."""
         if self._link is None:
             self._link, self._ready = self.launch(), False
-            self._link.send(self.order)
             self._launched_at = time.monotonic()
 
-    def open(self, check: Begin, reuse: bool = False) -> Session:
-        """Who allows `reuse` of a process must repeat a failure without it."""
+    def open(self, check: Begin) -> Session:
+        """A session in a new process. The caller closes it."""
+        return self._open(check, reuse=False)
+
+    def run(self, tasks: Iterable[Task[T]], failed: Callable[[T], bool]) -> list[T]:
+        """Each task's outcome, in order, as a new process would have given it.
+
+        A task is taken from `tasks` only when there is room to start it.
+        """
+        outcomes: dict[int, T] = {}
+        running: list[tuple[int, Task[T], Session]] = []
+
+        def finish_one() -> None:
+            index, task, session = running.pop(self.first_ready([job[2] for job in running]))
+            outcomes[index] = self._finish(task, session, failed)
+
+        try:
+            for index, task in enumerate(tasks):
+                # A hang in a reused process is sat out twice.
+                reuse = task.begin.function not in self._fatal
+                running.append((index, task, self._start(task, reuse)))
+                if len(running) == self.width:
+                    finish_one()
+            while running:
+                finish_one()
+        finally:
+            for _, _, session in running:
+                session.close()
+        return [outcomes[index] for index in sorted(outcomes)]
+
+    def _start(self, task: Task[T], reuse: bool) -> Session:
+        session = self._open(task.begin, reuse)
+        if task.calls:
+            session.submit(task.calls)
+        return session
+
+    def _finish(self, task: Task[T], session: Session, failed: Callable[[T], bool]) -> T:
+        with closing(session):
+            outcome = task.judge(session)
+        if not isinstance(session, RemoteSession):
+            return outcome
+        if not session.reused:
+            if session.lost:
+                self._fatal.add(task.begin.function)
+            return outcome
+        own_doing = session.last_fault and session.last_fault.kind in _OWN_DOING
+        if session.lost or (failed(outcome) and not own_doing):
+            return self._finish(task, self._start(task, reuse=False), failed)
+        return outcome
+
+    def _open(self, check: Begin, reuse: bool) -> Session:
         if time.monotonic() > self.deadline:
             return _Refused(Fault("deadline"))
         link = self.loaded()
@@ -222,6 +306,7 @@ class Host(ABC):
         """A top-level statement that hangs or crashes is left out of the next try."""
         reached = None
         link.room = 100 * MAX_STATEMENTS
+        link.begin(CALLS_PER_CHECK * IMPORT_SECONDS)
         try:
             while True:
                 stray = reached and not reached.is_import
@@ -250,9 +335,10 @@ class Host(ABC):
 
 class _Refused(Session):
     def __init__(self, fault: Fault | None) -> None:
-        self.called, self._fault = set(), fault
+        super().__init__()
+        self._fault = fault
 
-    def submit(self, calls: list[Call], promptly: bool = False) -> None:
+    def submit(self, calls: list[Call]) -> None:
         pass
 
     def collect(self) -> list[Reply]:

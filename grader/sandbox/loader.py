@@ -51,7 +51,7 @@ class Loader:
             sys.modules.pop(name, None)
         self.modules.clear()
         self.problems.clear()
-        for name in dict.fromkeys(module for module, _ in self.order.functions.values()):
+        for name in dict.fromkeys(graded.module for graded in self.order.functions.values()):
             if name:
                 importlib.import_module(name)
 
@@ -95,7 +95,8 @@ class Loader:
         vars(module).update(__file__=path, __builtins__=self.builtins)
         if path:
             self._run_file(path, vars(module))
-        for function, (home, _) in self.order.functions.items():
+        for function, graded in self.order.functions.items():
+            home = graded.module
             if self._homes.get(home, home) == (path or name) and function not in vars(module):
                 missing = self._unbound.get(function) or self._missing(function, module)
                 setattr(module, function, _raising(missing))

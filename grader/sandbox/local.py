@@ -17,13 +17,13 @@ from .protocol import Call, Reply
 
 class LocalSession(Session):
     def __init__(self, functions: Mapping[str, Callable[..., Any]], root: str = "") -> None:
-        self.called = set()
+        super().__init__()
         self._functions = functions
         self._operations = {**OBJECT_OPERATIONS, ".function": functions.__getitem__}
         self._root, self._codec = root, LiveCodec()
         self._calls: list[Call] = []
 
-    def submit(self, calls: list[Call], promptly: bool = False) -> None:
+    def submit(self, calls: list[Call]) -> None:
         self._calls = calls
 
     def collect(self) -> list[Reply]:

@@ -58,6 +58,7 @@ class Call(Record):
     watched: bool = False  # report arguments that the call changed
     keywords: list[str] = []  # the names by which the last arguments are passed
     changes: list[int] = []  # the arguments that are meant to be changed in place
+    seconds: float = 0.0  # if not 0, its own time limit, on top of what the check may use in all
 
 
 class Reply(Record):
@@ -68,13 +69,23 @@ class Reply(Record):
     after: bytes = b""  # the list of the call's `changes` arguments, as it left them
 
 
+class Graded(Record):
+    """What a worker must know of a graded function or class to find it and to stand in for it."""
+
+    module: str  # empty for a script, which is not imported
+    ranks: list[int] = []  # how many axes each argument has
+    private: list[int] = []  # the parts of the result that are the student's own affair
+    changes: list[int] = []  # the arguments that it is meant to change in place
+    is_class: bool = False
+
+
 class Load(Message):
     """A submission, and how to import it."""
 
     files: dict[str, bytes]
     modules: dict[str, str]  # the homework's module names, and the file that serves as each
     absent: dict[str, str]  # the other module names, and why no file does
-    functions: dict[str, tuple[str, list[int]]]  # each one's module, and its arguments' axes
+    functions: dict[str, Graded]
     available: list[str]
     forbidden: list[str]
     result_bytes: int
@@ -89,8 +100,8 @@ class Begin(Message):
 
     function: str
     seconds: float
-    stubbed: list[str] = []
-    halted: list[str] = []
+    stand_ins: list[str] = []  # the reference answers for these, where it can
+    halted: list[str] = []  # these are known to hang or crash, so calling one is a fault at once
 
 
 class Answer(Message):
@@ -116,6 +127,7 @@ class Loaded(Message):
 
 class Called(Message):
     function: str
+    stood_in: bool = False
 
 
 class Replies(Message):

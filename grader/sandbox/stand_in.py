@@ -25,7 +25,7 @@ class Unanswered(Exception):
 
 class Tracer:
     def __init__(
-        self, on_call: Callable[[str], None], ask: Callable[[str, list[Any]], Any]
+        self, on_call: Callable[[str, bool], None], ask: Callable[[str, list[Any]], Any]
     ) -> None:
         self.on_call, self.ask = on_call, ask
         self.check = Begin("", 0)
@@ -76,7 +76,7 @@ class _Trap:
 
     def arm(self) -> None:
         self.function.__code__ = self.detour
-        self.sprung = False
+        self.sprung = self.stood_in = False
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         check = self.tracer.check
@@ -84,19 +84,26 @@ class _Trap:
         if not self.sprung:
             self.sprung = True
             for name in others:
-                self.tracer.on_call(name)
+                self.tracer.on_call(name, False)
         for name in others:
             if name in check.halted:
                 raise Stop(Fault("halted", name))
-            if name in check.stubbed:
+            if name in check.stand_ins:
                 given = self._positional(args, kwargs, name)
                 with contextlib.suppress(Unanswered):
-                    return self.tracer.ask(name, given)
+                    return self._asked(name, given)
                 with contextlib.suppress(Unanswered, ValueError):
-                    return self.tracer.ask(name, list(map(_as_documented, given, self.ranks[name])))
+                    return self._asked(name, list(map(_as_documented, given, self.ranks[name])))
                 return self.own(*args, **kwargs)
         self.function.__code__ = self.own.__code__
         return self.function(*args, **kwargs)
+
+    def _asked(self, name: str, arguments: list[Any]) -> Any:
+        value = self.tracer.ask(name, arguments)
+        if not self.stood_in:
+            self.stood_in = True
+            self.tracer.on_call(name, True)
+        return value
 
     def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str) -> list[Any]:
         """The reference's arguments, found through the student's own parameter names."""

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..files import import_folder
-from .protocol import WALL_FACTOR, Channel, Load, Replies, Run
+from .protocol import WALL_FACTOR, Call, Channel, Load, Run
 from .stand_in import Unanswered
 from .worker import Worker, unpack
 
@@ -38,25 +38,18 @@ class _Standalone(Worker):
             folder = os.path.join(self.scratch, "reference")
             unpack(self.order.reference, folder)
             self.reference = import_folder("_reference", folder)
-        module = importlib.import_module(f"_reference.{self.order.functions[name][0]}")
+        module = importlib.import_module(f"_reference.{self.order.functions[name].module}")
         try:
             return getattr(module, name)(*self.codec.decode(self.codec.encode(arguments)))
         except Exception:
             raise Unanswered from None
 
     def run(self, batch: Run) -> None:
-        self.eager = True  # here no failure is repeated
-        self._watch()
         super().run(batch)
         faulthandler.cancel_dump_traceback_later()
 
-    def report(self, replies: Replies) -> None:
-        super().report(replies)
-        if replies.more:
-            self._watch()
-
-    def _watch(self) -> None:
-        seconds = WALL_FACTOR * self.tracer.check.seconds
+    def start_clock(self, call: Call) -> None:
+        seconds = WALL_FACTOR * (call.seconds or self.tracer.check.seconds)
         faulthandler.dump_traceback_later(seconds, exit=True, file=self.channel.writing)
 
 

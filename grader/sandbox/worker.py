@@ -28,7 +28,6 @@ from .protocol import (
     Fault,
     Load,
     Loaded,
-    Message,
     Reached,
     Replies,
     Reply,
@@ -64,9 +63,6 @@ class Worker:
         # Repeats of a random case ask for the same few values again and again.
         self._answer_to = lru_cache(maxsize=256)(self._ask_oracle)
         self.used = False
-        # Only in a process's first check must news outrun a crash: a later failure is repeated.
-        self.eager = True
-        self._news: list[Message] = []
         self._answers_only: list[str] | None = None
 
     def start(self) -> None:
@@ -89,9 +85,9 @@ class Worker:
         self.reseed()
         self.loader.load()
         graded = {
-            name: (getattr(sys.modules.get(module), name, None), ranks)
-            for name, (module, ranks) in self.order.functions.items()
-            if module
+            name: (getattr(sys.modules.get(graded.module), name, None), graded.ranks)
+            for name, graded in self.order.functions.items()
+            if graded.module
         }
         self.tracer.install(graded, list(self.loader.modules.values()))
         self.printed.take()
@@ -106,7 +102,7 @@ class Worker:
                 self._answer(message, self._answers_only)
             elif isinstance(message, Answer):
                 self._answers_only = message.functions
-                self.tracer.on_call = lambda name: None
+                self.tracer.on_call = lambda name, stood_in: None
             elif isinstance(message, Begin):
                 self.begin(message)
             elif isinstance(message, Run):
@@ -115,7 +111,7 @@ class Worker:
     def begin(self, check: Begin) -> None:
         if self.used and self.left_behind():
             self.start_afresh()
-        self.eager, self.used = not self.used, True
+        self.used = True
         self.codec = LiveCodec(self.order.result_bytes)
         self.reseed()
         self.tracer.begin(check)
@@ -138,11 +134,19 @@ class Worker:
         self._files = self._files_now()
 
     def run(self, batch: Run) -> None:
+        """Makes the calls. Quick ones with the same time limit are reported together."""
         pending: list[Reply] = []
-        room = self.order.result_bytes
-        report_at = 0.0 if self.eager else time.monotonic() + REPORT_EVERY_SECONDS
+        room, seconds, report_at = self.order.result_bytes, 0.0, 0.0
         functions, describe = self.tracer.functions, self.loader.describe
         for call in batch.calls:
+            if pending and (
+                batch.promptly or call.seconds != seconds or time.monotonic() > report_at
+            ):
+                self.channel.send(Replies(pending, more=True))
+                pending = []
+            if not pending:
+                seconds, report_at = call.seconds, time.monotonic() + REPORT_EVERY_SECONDS
+                self.start_clock(call)
             function = self.operations.get(call.function) or functions.get(
                 call.function, _not_graded
             )
@@ -155,21 +159,13 @@ class Worker:
             pending.append(reply)
             if reply.fault and reply.fault.kind in _CONCLUSIVE:
                 break
-            if call is not batch.calls[-1] and (batch.promptly or time.monotonic() > report_at):
-                self.report(Replies(pending, more=True))
-                pending = []
-                report_at = time.monotonic() + REPORT_EVERY_SECONDS
-        self.report(Replies(pending))
+        self.channel.send(Replies(pending))
 
-    def report(self, replies: Replies) -> None:
-        self.channel.send(*self._news, replies)
-        self._news.clear()
+    def start_clock(self, call: Call) -> None:
+        """Nothing to do where the judge times this process from outside."""
 
-    def _note_call(self, name: str) -> None:
-        if self.eager:
-            self.channel.send(Called(name))
-        else:
-            self._news.append(Called(name))
+    def _note_call(self, name: str, stood_in: bool) -> None:
+        self.channel.send(Called(name, stood_in))
 
     def reseed(self) -> None:
         """Code that draws from the global generators gets the same grade on every run."""

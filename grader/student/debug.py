@@ -30,7 +30,7 @@ def debug(handout: Handout, upload: Upload, result: Result) -> None:
         unpack(upload.files, root)
         loader = Loader(order, root, lambda reached: None)
         loader.load()
-        function = getattr(sys.modules[order.functions[row.function][0]], row.function)
+        function = getattr(sys.modules[order.functions[row.function].module], row.function)
         print(
             f"\nDebugging {row.function} on its call above. `n` runs a line, `p NAME` prints a "
             "value, `c` continues and `q` quits."

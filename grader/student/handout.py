@@ -13,7 +13,7 @@ from ..errors import Refusal
 from ..judge.grade import Job, deadline, grade, load_order
 from ..result import Result, Row
 from ..sandbox.interpreter import Process
-from ..sandbox.portable import PortableHost
+from ..sandbox.plain import PlainHost
 from ..upload.matching import Upload, read_upload
 
 FILE = "public.bank"
@@ -45,9 +45,9 @@ class Handout(Struct):
     def read(self, notebook: bytes | None = None) -> Upload:
         return read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook)
 
-    def host(self, upload: Upload, started: Process | None = None) -> PortableHost:
+    def host(self, upload: Upload, started: Process | None = None) -> PlainHost:
         order = load_order(upload, self.bank, self.settings)
-        host = PortableHost(order, self.settings.limits, deadline(self.settings))
+        host = PlainHost(order, self.settings.limits, deadline(self.settings))
         host.started = started
         return host
 

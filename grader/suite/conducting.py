@@ -9,9 +9,8 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from ..config import Settings
-from ..sandbox.confined import CALLS_PER_CHECK
-from ..sandbox.host import Host, RemoteSession, Session
-from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault
+from ..sandbox.host import CALLS_PER_CHECK, Host, Session
+from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault, Graded
 from .messages import (
     Abandoned,
     Answered,
@@ -68,11 +67,7 @@ class Conductor:
             self._drop(*self._relay(runner, session, keys))
 
     def _session(self) -> Session:
-        limits = self.settings.limits
-        session = self.host.open(Begin("", limits.call_seconds))
-        if isinstance(session, RemoteSession):  # it serves all the tests, not one check
-            session.link.allow(limits.total_seconds)
-        return session
+        return self.host.open(Begin("", self.settings.limits.call_seconds))
 
     def _relay(
         self, runner: Runner, session: Session, keys: list[str]
@@ -88,7 +83,11 @@ class Conductor:
                     return stake, Failure(fault=Fault("deadline"))
                 return stake, Failure(fault=Fault("timeout", f"{seconds:g} s on one test"))
             if isinstance(message, Ask):
-                reply = session.call(Call(".suite", msgpack.encode([message.request])))
+                request, limit = (
+                    msgpack.encode([message.request]),
+                    self.settings.limits.call_seconds,
+                )
+                reply = session.call(Call(".suite", request, seconds=limit))
                 if reply.fault:
                     return stake, Failure(fault=reply.fault)
                 runner.send(Answered(reply))
@@ -108,11 +107,11 @@ class Conductor:
             self.verdicts.setdefault(key, Verdict(key, failure, fatal=True))
 
 
-def _imports(modules: dict[str, str]) -> dict[str, tuple[str, list[int]]]:
+def _imports(modules: dict[str, str]) -> dict[str, Graded]:
     """A worker imports the module of each graded function, so each file poses as one of those."""
-    imports: dict[str, tuple[str, list[int]]] = {}
+    imports: dict[str, Graded] = {}
     for name, file in modules.items():
         package = "/".join(["", *name.split(".")[:-1]])
         if f"/{file}".rpartition("/")[0].endswith(package):  # outside it, it cannot be imported
-            imports[f"<{name}>"] = name.removesuffix(".__init__"), []
+            imports[f"<{name}>"] = Graded(name.removesuffix(".__init__"))
     return imports

@@ -18,7 +18,7 @@ from ..errors import AuthorError
 from ..files import write_atomically
 from ..judge.grade import deadline, load_order
 from ..result import Row
-from ..sandbox.portable import PortableHost
+from ..sandbox.plain import PlainHost
 from ..upload.matching import Upload
 from . import marking
 from .conducting import Conductor
@@ -55,7 +55,7 @@ def survey(suite_folder: Path, reference_files: dict[str, bytes], settings: Sett
     plan.tests = [test for test in found if test.key in native and not native[test.key].skipped]
     if not plan.tests:
         raise AuthorError(f"{suite_folder} has no tests that run. Their files are named test*.py.")
-    host = PortableHost(
+    host = PlainHost(
         load_order(upload, Bank("", [], []), settings), settings.limits, deadline(settings)
     )
     with working_folder(suite_folder, settings) as folder:

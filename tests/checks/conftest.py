@@ -4,7 +4,7 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.sandbox.spawner import Spawner
+from grader.sandbox.forkserver import ForkServer
 from tests.support import HOMEWORK, submission
 
 # The reference's selection.py leans on three files of the core.
@@ -20,7 +20,7 @@ FILES = {
 @pytest.fixture(scope="package")
 def grade_unit(tmp_path_factory):
     """Grades one unit's reference, with source appended to files or put in their place."""
-    with contextlib.closing(Spawner()) as spawner:
+    with contextlib.closing(ForkServer()) as spawner:
 
         def graded(unit, folder=HOMEWORK, instead=None, **additions):
             marker = Marker(Assignment(folder, unit), spawner, width=2)

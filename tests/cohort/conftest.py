@@ -9,7 +9,7 @@ from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
 from grader.grading import Marker
 from grader.report.gradescope import results_json
-from grader.sandbox.spawner import Spawner
+from grader.sandbox.forkserver import ForkServer
 from tests.cohort.exports import (
     MARKUP,
     NAMED,
@@ -45,7 +45,7 @@ def graded(bayes, tmp_path_factory):
     """An export in which everyone had full marks, each submission graded alone, and its batch."""
     folder = tmp_path_factory.mktemp("cohort")
     export = write_export(folder, SOURCES, {})
-    with contextlib.closing(Spawner()) as spawner:
+    with contextlib.closing(ForkServer()) as spawner:
         marker = Marker(bayes, spawner)
         alone = {name: marker.grade(marker.read(export / name)) for name in SOURCES}
     people = {

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from grader.assignment import Assignment
 from grader.grading import Marker
 from grader.report.gradescope import results_json
-from grader.sandbox.spawner import Spawner
+from grader.sandbox.forkserver import ForkServer
 from tests.support import HOMEWORK, lead, losers, submission
 
 HANGS = "while True:\n    try:\n        while True: pass\n    except BaseException: pass"
@@ -60,7 +60,7 @@ BODIES = {
 def impatient():
     assignment = Assignment(HOMEWORK, "bayes")
     assignment.settings.limits = replace(assignment.settings.limits, call_seconds=0.3)
-    with contextlib.closing(Spawner()) as spawner:
+    with contextlib.closing(ForkServer()) as spawner:
         yield Marker(assignment, spawner)
 
 

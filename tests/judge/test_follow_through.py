@@ -85,14 +85,14 @@ def test_a_caller_that_hides_a_hanging_callees_error_is_run_again(grade):
 
 
 def test_a_caller_is_run_again_once_however_long_the_chain_of_bugs(grade, monkeypatch):
-    runs, start = [], Replay._start
+    runs, start = [], Replay._judge
 
-    def counted(self, host, attempt, reuse):
-        if attempt.check.key == ("newton matches the reference", False):
-            runs.append(attempt.stubbed)
-        return start(self, host, attempt, reuse)
+    def counted(self, check, begin, session):
+        if check.key == ("newton matches the reference", False):
+            runs.append(begin.stand_ins)
+        return start(self, check, begin, session)
 
-    monkeypatch.setattr(Replay, "_start", counted)
+    monkeypatch.setattr(Replay, "_judge", counted)
     result = grade(
         logistic=WRONG_SIGMOID
         + "def nll_gradient(t, X, y): return X.T @ (sigmoid(X @ t) - y)\n"

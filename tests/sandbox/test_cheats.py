@@ -205,10 +205,10 @@ def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
 def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(grade, monkeypatch):
     remains, hidden_phase = [], grading._Grading.hidden_phase
 
-    def watched(self, host):
+    def watched(self):
         public = self.host._control
         remains.extend(os.path.exists(path) for path in (f"/proc/{public.pid}", public.root))
-        hidden_phase(self, host)
+        hidden_phase(self)
 
     monkeypatch.setattr(confined, "QUICK_IMPORT_SECONDS", 60)
     monkeypatch.setattr(grading._Grading, "hidden_phase", watched)

@@ -77,7 +77,7 @@ class Answering(Session):
     def __init__(self, replies):
         self.replies, self.count = replies, 0
 
-    def submit(self, calls, promptly=False):
+    def submit(self, calls):
         self.count = len(calls)
 
     def collect(self):

@@ -15,7 +15,7 @@ from grader.files import read_tree
 from grader.judge.grade import Job, deadline, grade, load_order
 from grader.release.handout import handout_files, require_no_secret, requirements
 from grader.release.subjects import alternatives
-from grader.sandbox.portable import PortableHost
+from grader.sandbox.plain import PlainHost
 from tests.support import CORE, cli, functions_with, solution, submission
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))"
@@ -95,9 +95,7 @@ def test_the_self_check_and_gradescope_blame_the_same_function(assignment, marke
     for subject in [item for item in alternatives(assignment) if item.role == "mistake"][::16]:
         upload = marker.reference()
         upload.files.update(subject.changes)
-        host = PortableHost(
-            load_order(upload, public, settings), settings.limits, deadline(settings)
-        )
+        host = PlainHost(load_order(upload, public, settings), settings.limits, deadline(settings))
         rows = grade(Job(upload, public, settings), host).rows
         assert {(r.function, r.mistake) for r in rows if r.leading} == {
             (subject.functions[0], subject.label)

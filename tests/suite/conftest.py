@@ -5,13 +5,13 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.grading import Marker
-from grader.sandbox.spawner import Spawner
+from grader.sandbox.forkserver import ForkServer
 from tests.suite.courses import EXAMPLE
 
 
 @pytest.fixture(scope="package")
 def marker_for():
-    with contextlib.closing(Spawner()) as spawner:
+    with contextlib.closing(ForkServer()) as spawner:
         yield lambda folder: Marker(Assignment(folder), spawner)
 
 

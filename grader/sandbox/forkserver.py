@@ -45,7 +45,7 @@ def unconfinable(reason: str) -> Refusal:
     )
 
 
-class Spawner:
+class ForkServer:
     def __init__(self, *, by_fork: bool = False) -> None:
         """`by_fork` saves importing NumPy again. It is safe only before any secret is loaded."""
         if sys.platform != "linux":
@@ -58,14 +58,14 @@ class Spawner:
             self._pid = os.fork()
             if not self._pid:
                 try:
-                    from .forking import serve
+                    from .forked import serve
 
                     serve(theirs)
                 finally:
                     os._exit(0)
         else:
             code = (
-                "import os, socket; from grader.sandbox.forking import serve; "
+                "import os, socket; from grader.sandbox.forked import serve; "
                 f"serve(socket.socket(fileno={theirs.fileno()})); os._exit(0)"
             )
             self._process = subprocess.Popen(

@@ -58,16 +58,18 @@ class _PipeLink(Link):
         return b"".join(self._chunks.get() for _ in range(min(self._chunks.qsize(), 1000)))
 
 
-class PortableHost(Host):
+class PlainHost(Host):
     started: Process | None = None
 
     @property
-    def can_stub(self) -> bool:
+    def has_stand_ins(self) -> bool:
         return bool(self.order.reference)
 
     def launch(self) -> Link:
         self.started = self.started or Process()
-        return _PipeLink(self.started)
+        link = _PipeLink(self.started)
+        link.send(self.order)
+        return link
 
     def loaded(self) -> Link | None:
         if self._link and self.started and self.started.popen.poll() is not None:
@@ -75,7 +77,7 @@ class PortableHost(Host):
         return super().loaded()
 
     def converse(self, link: Link, check: Begin, reuse: bool) -> Session:
-        return RemoteSession(link, check, self.order)
+        return RemoteSession(link, check, self.order, reused=reuse)
 
     def close(self) -> None:
         super().close()

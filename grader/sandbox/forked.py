@@ -25,8 +25,8 @@ import numpy.random  # noqa: F401 - loaded once here, not by every check
 from msgspec import msgpack
 
 from ..errors import Refusal
+from .forkserver import MAX_REQUEST, Configure, Release, Request, Started
 from .protocol import Channel, Load
-from .spawner import MAX_REQUEST, Configure, Release, Request, Started
 from .worker import Worker
 
 try:
