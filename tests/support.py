@@ -36,6 +36,20 @@ def submission(folder, modules=CORE, **additions):
     return folder
 
 
+def write_files(folder, files):
+    """Writes text or bytes by relative path, and gives the folder back."""
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
+    return folder
+
+
+def notebook(*cells, text="# Title"):
+    """A notebook of one Markdown cell and then these code cells."""
+    code = [{"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells]
+    return json.dumps({"cells": [{"cell_type": "markdown", "source": [text]}, *code]})
+
+
 def cli(*arguments, cwd=HOMEWORK, env=None, **options):
     command = [sys.executable, "-m", "grader", *map(str, arguments)]
     environment = {**os.environ, **(env or {})}

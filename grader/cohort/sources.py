@@ -16,10 +16,10 @@ from typing import IO, Protocol, TextIO
 from msgspec import msgpack
 
 from ..errors import Refusal
-from ..upload.reading import MAX_BYTES, MAX_ZIP_ENTRIES, Files, Unreadable
+from ..upload.reading import MAX_FILE_BYTES, MAX_LISTED, Listing
 
 METADATA = "submission_metadata.yml"
-MAX_UNPACKED_BYTES = 8 * MAX_BYTES  # leaves room for clutter, which reading passes over
+MAX_UNPACKED_BYTES = 2 * MAX_FILE_BYTES  # leaves room for clutter, which reading passes over
 
 
 class Source(Protocol):
@@ -93,12 +93,9 @@ class _Folder:
         return (self._root / METADATA).open("rb")
 
     def digest(self, name: str) -> str:
-        files, refusal = Files(), ""
-        try:
-            files.read(self.path(name, self._root))
-        except Unreadable as error:
-            refusal = str(error)
-        return hashlib.sha256(msgpack.encode([files.contents, files.links, refusal])).hexdigest()
+        listing = Listing.of(self.path(name, self._root))
+        files = {path: stream_digest(entry.open()) for path, entry in listing.entries.items()}
+        return hashlib.sha256(msgpack.encode([files, listing.links])).hexdigest()
 
     def path(self, name: str, scratch: Path) -> Path:
         path = self._root / name
@@ -147,6 +144,6 @@ class _Archive:
     def _files(self, name: str) -> list[tuple[list[str], zipfile.ZipInfo]]:
         files = self._members[name]
         size = sum(entry.file_size for _, entry in files)
-        if size > MAX_UNPACKED_BYTES or len(files) > MAX_ZIP_ENTRIES:
+        if size > MAX_UNPACKED_BYTES or len(files) > MAX_LISTED:
             raise OSError(f"it is too large to unpack, at {size >> 20} MB in {len(files):,} files")
         return files

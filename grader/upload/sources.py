@@ -9,20 +9,35 @@ import textwrap
 
 import msgspec
 
-from .reading import Unreadable
+from .reading import Unreadable, is_clutter, safe_path
 
 MAX_SOURCE_BYTES = 1 << 20
 CELL_MARK = "# --- notebook cell "
 _NOTEBOOK_NAMES = (".ipynb", ".ipynb.json")  # a browser can add .json, or .txt, to a download
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')  # a notebook that was renamed to .py
+_CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)\n?")
+_MAGICS_THAT_RUN_PYTHON = {"time", "timeit", "capture", "prun", "debug"}
+_DEFINITION_IN_TEXT = re.compile(r"^[ \t]*(?:def|class)[ \t]+(\w+)[ \t]*[(:]", re.MULTILINE)
+
+
+class Code(msgspec.Struct):
+    """What a Python file or a notebook holds."""
+
+    source: str  # of a notebook: its code cells, each under a line that gives its number
+    written: dict[str, str] = {}  # the files that its %%writefile cells write
+    in_text: dict[str, str] = {}  # definitions that are never run, and the cell that holds each
 
 
 class _Cell(msgspec.Struct):
+    """A notebook's cell, without its outputs."""
+
     cell_type: str
     source: str | list[str] = ""
 
 
 class _Notebook(msgspec.Struct):
+    """The part of a notebook that grading reads."""
+
     cells: list[_Cell]
 
 
@@ -34,16 +49,23 @@ def is_notebook(path: str) -> bool:
     return path.lower().removesuffix(".txt").endswith(_NOTEBOOK_NAMES)
 
 
-def source_of(path: str, data: bytes) -> str:
+def code_of(path: str, data: bytes) -> Code:
     # Bytes that are not UTF-8 are in comments or printed text, where nothing depends on them.
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    if text.startswith("{\\rtf"):
+    encoding = json.detect_encoding(data)
+    opening = data[:1000].decode(encoding, errors="replace")
+    if opening.startswith("{\\rtf"):
         raise Unreadable(f"{path} is rich text (RTF), which cannot be run. Save it as plain text.")
-    is_json = is_notebook(path) or _JSON_OBJECT.match(text)
-    text = _notebook_source(path, text) if is_json else _plain(text)
-    if len(text) > MAX_SOURCE_BYTES:
-        raise Unreadable(f"{path} has more than the limit of {MAX_SOURCE_BYTES >> 20} MB of code.")
-    return text
+    if is_notebook(path) or _JSON_OBJECT.match(opening):
+        cells = _cells(path, data, encoding)
+        _require_small(path, sum(len(text) for kind, text in cells if kind == "code"))
+        return _notebook_code(cells)
+    text = data[: 4 * MAX_SOURCE_BYTES + 8].decode(encoding, errors="replace")
+    _require_small(path, len(text))
+    return Code(_plain(text))
+
+
+def source_of(path: str, data: bytes) -> str:
+    return code_of(path, data).source
 
 
 def fingerprint(source: str) -> str:
@@ -64,17 +86,51 @@ def _plain(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).replace("\xa0", " ")
 
 
-def _notebook_source(path: str, text: str) -> str:
+def _require_small(path: str, length: int) -> None:
+    if length > MAX_SOURCE_BYTES:
+        raise Unreadable(f"{path} has more than the limit of {MAX_SOURCE_BYTES >> 20} MB of code.")
+
+
+def _cells(path: str, data: bytes, encoding: str) -> list[tuple[str, str]]:
+    """Each cell's type and text."""
+    # Outputs can be huge, and as text they would take up to four times the memory.
+    document = data if data.isascii() and encoding == "utf-8" else _as_utf8(data, encoding)
     try:
-        cells = msgspec.json.decode(text, type=_Notebook).cells
+        cells = msgspec.json.decode(document, type=_Notebook).cells
     except (msgspec.DecodeError, RecursionError) as error:
         raise Unreadable(
             f"{path} is not a readable notebook ({error}). Clear its outputs and save it again "
             "from Jupyter."
         ) from None
-    # Jupyter runs a cell that is indented as a whole.
-    return "".join(
-        f"{CELL_MARK}{number}\n{textwrap.dedent(_plain(''.join(cell.source)))}\n"
-        for number, cell in enumerate(cells, 1)
-        if cell.cell_type == "code"
-    )
+    return [(cell.cell_type, _plain("".join(cell.source))) for cell in cells]
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
+    import codecs
+
+    blocks = (data[start : start + (1 << 20)] for start in range(0, len(data), 1 << 20))
+    return b"".join(text.encode() for text in codecs.iterdecode(blocks, encoding, "replace"))
+
+
+def _notebook_code(cells: list[tuple[str, str]]) -> Code:
+    code, parts = Code(""), []
+    for number, (kind, text) in enumerate(cells, 1):
+        magic = _CELL_MAGIC.match(text)
+        if kind != "code":
+            where = f"cell {number}, a {'Markdown' if kind == 'markdown' else 'raw'} cell"
+            code.in_text.update(dict.fromkeys(_DEFINITION_IN_TEXT.findall(text), where))
+        elif magic and magic[1] in ("writefile", "file"):
+            _write(code.written, magic[2].split(), text[magic.end() :])
+        elif not magic or magic[1] in _MAGICS_THAT_RUN_PYTHON:
+            # Jupyter runs a cell that is indented as a whole.
+            parts.append(f"{CELL_MARK}{number}\n{textwrap.dedent(text)}\n")
+    code.source = "".join(parts)
+    return code
+
+
+def _write(files: dict[str, str], arguments: list[str], text: str) -> None:
+    options = [word for word in arguments if word in ("-a", "--append")]
+    path = safe_path(" ".join(word for word in arguments if word not in options).strip("'\""))
+    if path and not any(map(is_clutter, path.split("/"))):
+        before = files.get(path, "") if options else ""
+        files[path] = before + text.removesuffix("\n") + "\n"

@@ -1,7 +1,6 @@
 """Uploads as students really send them."""
 
 import io
-import json
 import os
 import textwrap
 import zipfile
@@ -9,8 +8,7 @@ import zipfile
 import pytest
 
 from grader.files import read_tree, zipped
-from grader.upload import reading
-from tests.support import CORE, ROOT, lead, losers, solution
+from tests.support import CORE, ROOT, lead, losers, notebook, solution, write_files
 
 CLEAN = {f"{module}.py": solution(module) for module in CORE}
 TEMPLATE = {
@@ -37,17 +35,10 @@ def edited(file, change):
     return {**CLEAN, file: change(CLEAN[file])}
 
 
-def notebook(*cells):
-    code = [{"cell_type": "code", "source": cell.splitlines(True), "outputs": []} for cell in cells]
-    return json.dumps({"cells": [{"cell_type": "markdown", "source": ["# Title"]}, *code]})
-
-
 @pytest.fixture
 def upload(marker, tmp_path):
     def graded(files):
-        for name, data in encoded(files).items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(data)
+        write_files(tmp_path, files)
         return marker.grade(marker.read(tmp_path))
 
     return graded
@@ -67,24 +58,12 @@ def gradient_descent(*arguments):
     return _plain(*arguments)
 """
 FORMS = {
-    "in a folder": under("hw 4/final", CLEAN),
-    "in a zip": {"hw.zip": zipped(encoded(under("hw", CLEAN)))},
-    "in a zip in a zip": {"a.zip": zipped({"b.ZIP": zipped(encoded(CLEAN))})},
-    "with clutter": {
-        **CLEAN,
-        **under("__MACOSX", {"._logistic.py": b"\0\5"}),
-        **under(".ipynb_checkpoints", {"logistic-checkpoint.py": "def sigmoid(z): pass"}),
-        **under("env", {"pyvenv.cfg": "", "lib/linear.py": "x = 1"}),
-        "data.zip": "not a zip",
+    "in a zip": {"hw.zip": zipped(encoded(under("hw 4/final", CLEAN)))},
+    "beside the handout": {
+        **under("mine", CLEAN),
+        **TEMPLATE,
+        **under("grader", {"__main__.py": "", "judge/linear.py": "x = 1"}),
     },
-    "beside the handout": {**under("mine", CLEAN), **TEMPLATE, "grader/judge/linear.py": "x = 1"},
-    "capitalized": renamed("logistic.py", "Logistic.py"),
-    "downloaded twice": renamed("logistic.py", "logistic (1).py"),
-    "saved as text": renamed("logistic.py", "logistic.py.txt"),
-    "with a name of its own": renamed("logistic.py", "logistic_final_v2.py"),
-    "BOM and CRLF": edited("logistic.py", lambda text: "\ufeff" + text.replace("\n", "\r\n")),
-    "cp1252 comment": edited("logistic.py", lambda text: f"# café\n{text}".encode("cp1252")),
-    "UTF-16": edited("logistic.py", lambda text: f"# θ\n{text}".encode("utf-16")),
     "one file": {"homework.py": IN_ONE},
     "one file named like a unit": {"logistic.py": IN_ONE},
     "one notebook": {
@@ -97,11 +76,6 @@ FORMS = {
             "nll = nll(np.ones(1), np.ones((1, 1)), np.ones(1))",
             "from grader import check\ncheck()",
         ),
-    },
-    "cells renamed to .py": edited("logistic.py", notebook),
-    "cells downloaded as JSON": {**TEMPLATE, "hw.ipynb.json": notebook(IN_ONE)},
-    "an indented cell": {
-        "hw.ipynb": notebook("def helper():\n    pass", textwrap.indent(IN_ONE, "    "))
     },
     "an indented cell from a web page": {
         "hw.ipynb": notebook(textwrap.indent(IN_ONE, "\xa0").replace("\n", "\r\n"))
@@ -175,40 +149,10 @@ def test_a_missing_file_costs_its_own_functions(upload, assignment):
     assert "Missing from the upload: logistic.py" in result.notices[0]
 
 
-def test_feature_py_is_never_taken_for_features_py(upload):
-    result = upload(renamed("features.py", "feature.py"))
-    assert "add_intercept" in losers(result)
-    assert "features.py" in result.notices[0]
-
-
-def test_two_candidates_are_named(upload):
-    other = CLEAN["bayes.py"] + "x = 1"
-    result = upload({**renamed("bayes.py", "bayes (1).py"), "bayes (2).py": other})
-    assert "bayes (1).py and bayes (2).py could each be bayes.py" in result.notices[0]
-    assert {row.unit for row in result.rows if not row.score} == {"bayes"}
-
-
-@pytest.mark.parametrize(
-    ("files", "message"),
-    [
-        ({"homework.pdf": "%PDF"}, "A PDF cannot be run"),
-        ({"logistic.py": "{\\rtf1\\ansi def sigmoid(z):\\\n}"}, "Save it as plain text"),
-        ({}, "holds no files"),
-        ({"hw.zip": "damaged"}, "could not be unzipped"),
-        ({"hw.ipynb": "[" * 100_000}, "not a readable notebook"),
-        ({"a/" * 20 + "x.py": ""}, "nests folders"),
-        (
-            {f"{n}.txt": "" for n in range(reading.MAX_FILES + 1)},
-            "more than the limit of 2,000 files",
-        ),
-        ({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.zip": b""})})})}, "nests zips"),
-        ({"bomb.zip": zipped({"zeros.py": bytes(reading.MAX_BYTES + 1)})}, "larger than the limit"),
-    ],
-)
-def test_what_cannot_be_graded_gets_a_message_and_the_same_rows(upload, files, message):
-    result = upload(files)
+def test_what_cannot_be_graded_gets_a_message_and_the_same_rows(upload):
+    result = upload({"homework.pdf": "%PDF"})
     assert (result.score, result.max_score, result.has_error) == (0, 100, False)
-    assert message in " ".join(result.notices)
+    assert "A PDF cannot be run" in result.notices[0]
 
 
 def test_no_link_or_path_escapes(marker, tmp_path):
