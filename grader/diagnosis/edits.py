@@ -1,127 +1,783 @@
-"""Small automatic changes to the reference, each of which the checks should notice."""
+"""Small changes to one expression: what the search for a repair tries, and `validate`'s mutants.
+
+Each has a cost, which says how rarely students make the mistake that it undoes: about 1 for the
+commonest, and 9 for a long shot. The search tries the cheapest first, so the costs also decide
+between the faulty line and one that could make up for it. For that reason, taking something away
+or exchanging it costs less than adding something, and adding to a value where it is computed costs
+less than adding to it where it is used.
+"""
 
 from __future__ import annotations
 
 import ast
-import copy
-import difflib
+import itertools
+import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-_SWAPS: dict[type, list[type]] = {
-    ast.Add: [ast.Sub],
-    ast.Sub: [ast.Add],
-    ast.Mult: [ast.Div],
-    ast.Div: [ast.Mult],
-    ast.FloorDiv: [ast.Mult],
-    ast.Pow: [ast.Mult],
-    ast.BitAnd: [ast.BitOr],
-    ast.BitOr: [ast.BitAnd],
-    ast.And: [ast.Or],
-    ast.Or: [ast.And],
-    ast.Lt: [ast.LtE, ast.GtE],
-    ast.LtE: [ast.Lt, ast.Gt],
-    ast.Gt: [ast.GtE, ast.LtE],
-    ast.GtE: [ast.Gt, ast.Lt],
-    ast.Eq: [ast.NotEq],
-    ast.NotEq: [ast.Eq],
-    ast.In: [ast.NotIn],
-    ast.NotIn: [ast.In],
+from ..sandbox.editing import Value
+from .definitions import LOOPS, Definition, is_variable, stands_alone
+
+# The kinds of change, in words that say where to look without giving the fix away.
+OPERATOR = "another operator"
+COMPARISON = "another comparison"
+CONDITION = "another condition"
+CONSTANT = "something else in place of this constant"
+VARIABLE = "another variable"
+FUNCTION = "another function"
+SIGN = "a sign"
+FACTOR = "a factor that is missing or too many"
+TERM = "a term that is missing or too many"
+ORDER = "another order"
+PARENTHESES = "where the parentheses stand"
+INDEX = "which entries are taken"
+ARGUMENT = "the arguments of this call"
+SHAPE = "the shape of this value"
+TYPE = "the type of this value"
+MISSING_STEP = "one more operation on this value"
+EXTRA_STEP = "one operation fewer"
+COPY = "whether the original or a copy is changed"
+STABILITY = "an equal formula that does not overflow or round to 0"
+TEXT = "the text or its format"
+
+
+class Change(NamedTuple):
+    """New text for one node of the syntax tree."""
+
+    text: str
+    kind: str
+    cost: float
+    is_mutant: bool = False  # users' `equivalent.toml` files name these, so the set is fixed
+
+
+SYMBOLS: dict[type, str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
+    **{ast.Pow: "**", ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"},
+    **{ast.LShift: "<<", ast.RShift: ">>", ast.And: "and", ast.Or: "or"},
+    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
+    **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
 }
-_OPPOSITES = {"sum": "mean", "maximum": "minimum", "argmax": "argmin", "zeros": "ones"}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
-_DROPPABLE = {"abs", "sqrt", "exp", "log", "sign"}
-_TOO_SMALL_TO_SHOW = (ast.Slice, ast.Tuple, ast.UnaryOp, ast.keyword, ast.List)
+# For each operator, what may have been meant and at what cost. The first entries are mutants.
+_MEANT: dict[str, tuple[dict[str, float], dict[str, float]]] = {
+    "+": ({"-": 1}, {"*": 4}),
+    "-": ({"+": 2.5}, {"*": 5, "/": 5}),
+    "*": ({"/": 2}, {"@": 1.5, "**": 2, "+": 4, "-": 5}),
+    "/": ({"*": 2}, {"//": 2, "-": 5, "%": 5}),
+    "//": ({"*": 5}, {"/": 1, "%": 3}),
+    "%": ({}, {"//": 2, "/": 4}),
+    "**": ({"*": 3}, {}),
+    "@": ({}, {"*": 2}),
+    "^": ({}, {"**": 1}),
+    "&": ({"|": 1.5}, {}),
+    "|": ({"&": 1.5}, {}),
+    "and": ({"or": 1.5}, {}),
+    "or": ({"and": 1.5}, {}),
+    "<": ({"<=": 1, ">=": 2.5}, {">": 1.5, "==": 4, "!=": 4}),
+    "<=": ({"<": 1, ">": 2.5}, {">=": 1.5, "==": 4}),
+    ">": ({">=": 1, "<=": 2.5}, {"<": 1.5, "==": 4, "!=": 4}),
+    ">=": ({">": 1, "<": 2.5}, {"<=": 1.5, "==": 4}),
+    "==": ({"!=": 1.5}, {"<=": 3, ">=": 3, "<": 4, ">": 4, "in": 4, "is": 5}),
+    "!=": ({"==": 1.5}, {"<": 3, ">": 3, "not in": 4}),
+    "in": ({"not in": 1.5}, {"==": 4}),
+    "not in": ({"in": 1.5}, {"!=": 4}),
+    "is": ({}, {"==": 1.5, "is not": 2}),
+    "is not": ({}, {"!=": 1.5, "is": 2}),
+}
+_MUTANT_PAIRS = [{"sum", "mean"}, {"maximum", "minimum"}, {"argmax", "argmin"}, {"zeros", "ones"}]
+_MUTANT_DROPS = {"abs", "sqrt", "exp", "log", "sign"}
+# Functions, methods and attributes that are taken for one another.
+_RELATED = [
+    "sum mean", "mean median", "sum prod cumsum max", "mean max min std", "std var",
+    "max min argmax argmin", "maximum minimum", "max maximum", "min minimum", "amax amin",
+    "zeros ones empty eye", "zeros_like ones_like empty_like", "zeros zeros_like", "ones eye",
+    "log log2 log10 log1p exp", "exp expm1", "sqrt square abs", "abs sign", "sin cos tanh tan",
+    "floor ceil round trunc", "int round float", "dot outer multiply", "inv pinv transpose",
+    "hstack vstack column_stack stack concatenate", "c_ r_", "triu tril", "diag trace",
+    "sort argsort", "any all", "tile repeat", "rand randn", "shuffle permutation", "size ndim",
+    "norm sum abs", "len sum", "cov corrcoef", "convolve correlate", "convolve2d correlate2d",
+    "logical_and logical_or", "append extend", "append add", "pop remove", "sort reverse",
+    "keys values items", "list set tuple sorted", "sorted reversed", "lower upper", "index count",
+    "strip lstrip rstrip", "find rfind", "startswith endswith", "isalpha isalnum isdigit",
+    "readline readlines read", "union intersection difference", "loc iloc", "copy deepcopy",
+    "float32 float64", "int64 float64", "arctan arctan2", "percentile quantile",
+]  # fmt: skip
+_REDUCTIONS = {"sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "norm", "prod"}
+_REDUCTIONS |= {"median", "any", "all", "amax", "amin", "average", "logsumexp", "count_nonzero"}
+_TAKE_AXIS = {"concatenate", "stack", "cumsum", "sort", "argsort", "append", "diff", "flip", "roll"}
+_TAKE_AXIS |= {"delete", "insert", "repeat", "unique", "percentile", "quantile"}
+_MAKERS = "array asarray zeros_like ones_like empty_like full_like full zeros"
+# Optional arguments that are forgotten, and the functions that take them.
+_OPTIONS = {
+    "ddof=1": "std var",
+    "ddof=0": "std var cov",
+    "rowvar=False": "cov corrcoef",
+    "reverse=True": "sort sorted",
+    "kind='stable'": "argsort",
+    "replace=False": "choice",
+    "dtype=float": _MAKERS,
+    "dtype=int": _MAKERS,
+    "ndmin=2": "loadtxt genfromtxt",
+    "ndmin=1": "loadtxt",
+    "header=None": "read_csv",
+    "ord=1": "norm",
+    "start=1": "enumerate",
+    "mode='edge'": "pad",
+    "mode='reflect'": "pad",
+    "increasing=True": "vander",
+    "side='right'": "searchsorted",
+    "k=1": "triu",
+}
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "//": 2, "%": 2, "@": 2, "**": 3}
+_ATOMS = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.List, ast.Tuple, ast.ListComp)
+NUMBERS = ("int", "float", "bool")
 
 
-class Mutant(NamedTuple):
-    definition: str  # the top-level function or class that was changed
-    change: str  # such as "a + b -> a - b"; how `equivalent.toml` names it
-    source: str  # of the whole file
-    diff: str
+@lru_cache(maxsize=4096)
+def text_of(node: ast.AST) -> str:
+    return ast.unparse(node)
 
 
-def mutants(source: str) -> Iterator[Mutant]:
-    tree = ast.parse(source)
-    for definition in tree.body:
-        if not isinstance(definition, (ast.FunctionDef, ast.ClassDef)):
-            continue
-        original = ast.unparse(definition)
-        seen = {original}
-        for holder, key, context in _slots(definition, definition):
-            node = holder[key]
-            before = _one_line(context or node)
-            for changed in _changes(node):
-                holder[key] = changed
-                text = ast.unparse(ast.fix_missing_locations(definition))
-                if text not in seen:
-                    seen.add(text)
-                    change = f"{before} -> {_one_line(context or changed)}"
-                    yield Mutant(definition.name, change, ast.unparse(tree), _diff(original, text))
-                holder[key] = node
+def operand(node: ast.AST) -> str:
+    """The node's text, safe to put beside any operator."""
+    return text_of(node) if isinstance(node, _ATOMS) else f"({text_of(node)})"
 
 
-def _slots(node: ast.AST, parent: ast.AST) -> Iterator[tuple[Any, Any, ast.AST | None]]:
-    """Each place that holds a node, and for a bare constant or slice the code around it."""
-    for field, value in ast.iter_fields(node):
-        if field in ("annotation", "returns", "decorator_list") or isinstance(node, ast.Raise):
-            continue
-        places: list[tuple[Any, Any]] = (
-            [(value, index) for index in range(len(value))]
-            if isinstance(value, list)
-            else [(vars(node), field)]
-        )
-        for holder, key in places:
-            child = holder[key]
-            if isinstance(child, ast.AST):
-                around = parent if isinstance(node, _TOO_SMALL_TO_SHOW) else node
-                yield holder, key, around if isinstance(child, (ast.Constant, ast.Slice)) else None
-                yield from _slots(child, around)
+def called_name(node: ast.AST) -> str:
+    """`mean` for both `np.mean(x)` and `x.mean()`; empty for what is not a call."""
+    function = getattr(node, "func", None)
+    return getattr(function, "attr", None) or getattr(function, "id", "")
 
 
-def _changes(node: ast.AST) -> Iterator[ast.AST]:
-    def edited(**fields: Any) -> ast.AST:
-        twin = copy.copy(node)
-        vars(twin).update(fields)
-        return twin
-
-    if isinstance(node, (ast.BinOp, ast.BoolOp, ast.AugAssign)):
-        yield from (edited(op=other()) for other in _SWAPS.get(type(node.op), []))
-    if isinstance(node, ast.BinOp) and not isinstance(node.op, ast.MatMult):
-        yield node.left
-        if isinstance(node.op, (ast.Add, ast.Mult)):
-            yield node.right
-    elif isinstance(node, ast.Compare):
-        for other in _SWAPS.get(type(node.ops[0]), []):
-            yield edited(ops=[other(), *node.ops[1:]])
+def plain_changes(node: ast.AST) -> Iterator[Change]:
+    """The changes that need nothing but the node. All mutants are among them."""
+    if isinstance(node, ast.BinOp):
+        yield from _arithmetic(node)
+    elif isinstance(node, (ast.BoolOp, ast.Compare)):
+        yield from _logic(node)
     elif isinstance(node, ast.UnaryOp):
-        yield node.operand
-    elif isinstance(node, ast.Constant) and isinstance(node.value, bool):
-        yield ast.Constant(not node.value)
-    elif isinstance(node, ast.Constant) and isinstance(node.value, (int, float)):
-        yield ast.Constant(node.value + 1)
-        if node.value == 1:
-            yield ast.Constant(0)
+        kind = SIGN if isinstance(node.op, ast.USub) else CONDITION
+        yield Change(text_of(node.operand), kind, 1.5, True)
+    elif isinstance(node, ast.Constant):
+        yield from _constants(node.value)
     elif isinstance(node, ast.Slice):
-        yield from (edited(**{end: None}) for end in ("lower", "upper") if getattr(node, end))
-    elif isinstance(node, ast.Attribute) and node.attr == "T":
-        yield node.value
-    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        if node.func.attr in _OPPOSITES:
-            opposite = _OPPOSITES[node.func.attr]
-            yield edited(func=ast.Attribute(node.func.value, opposite, ast.Load()))
-        if node.func.attr in _DROPPABLE and node.args:
-            yield node.args[0]
-    elif isinstance(node, (ast.Break, ast.AugAssign)) or (
-        isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)
+        yield from _slices(node)
+    elif isinstance(node, ast.Subscript):
+        yield from _subscripts(node)
+    elif isinstance(node, ast.Attribute):
+        yield from _attributes(node)
+    elif isinstance(node, ast.Call):
+        yield from _calls(node)
+    elif isinstance(node, ast.IfExp):
+        body, test, other = operand(node.body), operand(node.test), operand(node.orelse)
+        yield Change(f"{other} if {test} else {body}", ORDER, 2)
+        yield from (Change(branch, CONDITION, 5) for branch in (body, other))
+    elif isinstance(node, (ast.Tuple, ast.List)) and len(node.elts) <= 5:
+        brackets = "[{}]" if isinstance(node, ast.List) else "{},"
+        for items in swaps([text_of(item) for item in node.elts]):
+            yield Change(brackets.format(", ".join(items)), ORDER, 2)
+    elif isinstance(node, ast.JoinedStr):
+        yield from (Change(text, TEXT, 2.5) for text in _formats(text_of(node)))
+    else:
+        yield from _simple_statements(node)
+
+
+def swaps(items: list[str]) -> Iterator[list[str]]:
+    """The list with any two of its items exchanged."""
+    for first, second in itertools.combinations(range(len(items)), 2):
+        swapped = list(items)
+        swapped[first], swapped[second] = items[second], items[first]
+        yield swapped
+
+
+def _operators(operator: ast.AST) -> Iterator[tuple[str, float, bool]]:
+    mutants, others = _MEANT.get(SYMBOLS[type(operator)], ({}, {}))
+    for symbol, cost in (mutants | others).items():
+        yield symbol, cost, symbol in mutants
+
+
+def _arithmetic(node: ast.BinOp) -> Iterator[Change]:
+    left, own, right = operand(node.left), SYMBOLS[type(node.op)], operand(node.right)
+    for symbol, cost, is_mutant in _operators(node.op):
+        kind = SIGN if {symbol, own} == {"+", "-"} else OPERATOR
+        yield Change(f"{left} {symbol} {right}", kind, cost, is_mutant)
+    kind = {"+": TERM, "-": TERM, "*": FACTOR, "/": FACTOR}.get(own, EXTRA_STEP)
+    yield Change(left, kind, 5 if own == "@" else 1.8, own != "@")
+    yield Change(right, kind, 1.8 if own in ("+", "*") else 4, own in ("+", "*"))
+    if own not in ("*", "**"):
+        yield Change(f"{right} {own} {left}", ORDER, 4 if own == "+" else 2)
+    if own == "@":
+        yield Change(f"{right}.T @ {left}", ORDER, 4)
+        yield Change(f"{left}.T @ {right}.T", SHAPE, 5)
+    if own == "@" and getattr(node.right, "attr", "") == "T":
+        yield Change(f"{left}.T @ {right.removesuffix('.T')}", ORDER, 2)
+    if own == "@" and getattr(node.left, "attr", "") == "T":
+        yield Change(f"{left.removesuffix('.T')} @ {right}.T", ORDER, 2)
+    if own in ("*", "@"):
+        yield Change(f"{left}[:, None] * {right}", SHAPE, 5)
+    if isinstance(node.left, ast.UnaryOp) and own in ("+", "-"):
+        yield Change(f"-({operand(node.left.operand)} {own} {right})", PARENTHESES, 2.5)
+    # An operation that belongs inside the call next to it: sum(r) ** 2 for sum(r ** 2).
+    for call, template in ((node.left, f"{{}} {own} {right}"), (node.right, f"{left} {own} {{}}")):
+        if isinstance(call, ast.Call) and call.args:
+            inner = template.replace("{}", operand(call.args[0]), 1)
+            yield Change(_call(call, [inner, *_arguments(call)[1:]]), PARENTHESES, 3)
+        elif isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+            inner = template.replace("{}", operand(call.func.value), 1)
+            yield Change(_call(call, function=f"({inner}).{call.func.attr}"), PARENTHESES, 3)
+
+
+def _logic(node: ast.BoolOp | ast.Compare) -> Iterator[Change]:
+    if isinstance(node, ast.BoolOp):
+        parts, own = [operand(value) for value in node.values], SYMBOLS[type(node.op)]
+        for symbol, cost, is_mutant in _operators(node.op):
+            yield Change(f" {symbol} ".join(parts), OPERATOR, cost, is_mutant)
+        for index in range(len(parts)):
+            yield Change(f" {own} ".join(parts[:index] + parts[index + 1 :]), CONDITION, 3)
+        yield Change(f" {own} ".join(reversed(parts)), ORDER, 4)
+        return
+    words = [operand(node.left)]
+    for operator, value in zip(node.ops, node.comparators):
+        words += [SYMBOLS[type(operator)], operand(value)]
+    for index, operator in enumerate(node.ops):
+        for symbol, cost, is_mutant in _operators(operator):
+            changed = [*words[: 2 * index + 1], symbol, *words[2 * index + 2 :]]
+            yield Change(" ".join(changed), COMPARISON, cost, is_mutant and index == 0)
+
+
+def _constants(value: Any) -> Iterator[Change]:
+    if isinstance(value, bool):
+        yield Change(repr(not value), CONSTANT, 1.5, True)
+    elif isinstance(value, (int, float)):
+        yield Change(text_of(ast.Constant(value + 1)), CONSTANT, 2.2, True)
+        yield Change("0", CONSTANT, 2 if value == 1 or abs(value) < 0.01 else 3, value == 1)
+        others = {value - 1: 2.2, 1: 2.6, 2: 3, 0.5: 3.2, -1: 3.5, value * 2: 4, value / 2: 4}
+        if 0 < abs(value) < 0.01:
+            others |= {1e-12: 3, 1e-15: 4, value * 10: 4, value / 10: 4, value / 1000: 4}
+        elif value > 4:
+            others |= {value * 10: 4, value * 100: 4, value / 10: 5}
+        yield from (Change(repr(other), CONSTANT, cost) for other, cost in others.items())
+        yield Change(f"{value}.0" if isinstance(value, int) else f"int({value})", TYPE, 5)
+        if value in (0, 1):
+            yield from (Change(f"float('{end}')", CONSTANT, 4) for end in ("inf", "-inf"))
+            yield Change("None", CONSTANT, 6)
+    elif isinstance(value, str) and len(value) < 80:
+        yield from (Change(text, TEXT, 2.5) for text in _formats(repr(value)))
+        usual = [["", " ", "\t", ",", "\n"], ["w", "a"], ["same", "valid", "full"]]
+        usual += [["constant", "edge", "reflect", "symmetric", "wrap"], ["left", "right"]]
+        for group in usual:
+            if value in group:
+                yield from (Change(repr(other), TEXT, 3) for other in group)
+    elif value is None:
+        yield from (Change(other, CONSTANT, 4) for other in ("0", "False", "[]", "-1"))
+
+
+def _formats(literal: str) -> Iterator[str]:
+    """A string's literal with another precision or separator, or with its fields exchanged."""
+    yield re.sub(r"\.\d+f", ".6f", literal)
+    yield re.sub(r"\.\d+f", ".12f", literal)
+    yield literal.replace("%d", "%.6f")
+    yield literal.replace(",", r"\t")
+    yield f"{literal} + '\\n'"
+    pieces = re.split(r"(?<=\{)([\w.]+)", literal)
+    for fields in swaps(pieces[1::2][:4]):
+        pieces[1 : 2 * len(fields) : 2] = fields
+        yield "".join(pieces)
+
+
+def _slices(node: ast.Slice) -> Iterator[Change]:
+    lower, upper, step = (
+        text_of(end) if end else "" for end in (node.lower, node.upper, node.step)
+    )
+    stride = f":{step}" if step else ""
+    if lower:
+        yield Change(f":{upper}{stride}", INDEX, 2, True)
+    if upper:
+        yield Change(f"{lower}:{stride}", INDEX, 2, True)
+    others = [f"{upper}:{lower}", f"{lower or 1}:{upper}", f"{lower}:{upper or -1}", "1:", ":-1"]
+    others += [f"{lower}:{upper}", f"{lower}:{upper}:-1"]
+    if bool(lower) != bool(upper):
+        others += [lower + upper, f"-({upper}):" if upper else f":-({lower})", "0", "-1"]
+    if lower and upper:
+        others.append(f"{lower}:({lower}) + ({upper})")
+    yield from (Change(other, INDEX, 3) for other in others)
+
+
+def _subscripts(node: ast.Subscript) -> Iterator[Change]:
+    whole, index = operand(node.value), node.slice
+    yield Change(whole, INDEX, 2.4)
+    if isinstance(node.value, ast.Subscript) and stands_alone(index):
+        outer, first = operand(node.value.value), text_of(node.value.slice)
+        yield Change(f"{outer}[{text_of(index)}][{first}]", ORDER, 2.5)
+        yield Change(f"{outer}[{first}, {text_of(index)}]", INDEX, 4)
+    if isinstance(index, ast.Tuple):
+        yield from (Change(f"{whole}[{text_of(item)}]", INDEX, 3.5) for item in index.elts)
+    else:
+        yield Change(f"{whole}[:, {text_of(index)}]", INDEX, 3)
+    if stands_alone(index) and not isinstance(index, ast.Tuple):
+        at = operand(index)
+        others = [f"[{at}]", f"{at}:", f":{at}", f":{at} + 1"]
+        yield from (Change(f"{whole}[{other}]", INDEX, 4.5) for other in others)
+        yield Change(f"{whole}.get({at}, 0)", FUNCTION, 5)
+
+
+def _related(name: str) -> Iterator[tuple[str, float]]:
+    for group in map(str.split, _RELATED):
+        if name in group:
+            yield from ((other, 0.6 + 0.4 * len(group)) for other in group if other != name)
+
+
+def _attributes(node: ast.Attribute) -> Iterator[Change]:
+    owner = operand(node.value)
+    if node.attr == "T":
+        yield Change(owner, SHAPE, 1.5, True)
+    elif node.attr in ("size", "shape"):
+        others = (f"len({owner})", f"{owner}.shape[1]", f"{owner}.shape", f"{owner}.size")
+        yield from (Change(other, SHAPE, 2) for other in others)
+
+
+def _arguments(call: ast.Call) -> list[str]:
+    return [text_of(item) for item in [*call.args, *call.keywords]]
+
+
+def _call(call: ast.Call, arguments: list[str] | None = None, function: str = "") -> str:
+    listed = _arguments(call) if arguments is None else arguments
+    return f"{function or operand(call.func)}({', '.join(listed)})"
+
+
+def _calls(node: ast.Call) -> Iterator[Change]:
+    name, arguments, count = called_name(node), _arguments(node), len(node.args)
+    owner = operand(node.func.value) + "." if isinstance(node.func, ast.Attribute) else ""
+    for other, cost in _related(name):
+        is_mutant = bool(owner) and {name, other} in _MUTANT_PAIRS
+        yield Change(_call(node, function=owner + other), FUNCTION, cost, is_mutant)
+    for index, argument in enumerate(arguments[: min(count, 3)]):
+        is_mutant = bool(owner) and name in _MUTANT_DROPS and index == 0
+        yield Change(argument, EXTRA_STEP, 2.2 if count == 1 else 3.5, is_mutant)
+    for index in range(len(arguments)):
+        fewer = arguments[:index] + arguments[index + 1 :]
+        yield Change(_call(node, fewer), ARGUMENT, 2.3 if index >= count else 3)
+    for swapped in swaps(arguments[: min(count, 7)]):
+        yield Change(_call(node, swapped + arguments[len(swapped) :]), ORDER, 2.2 + 0.1 * count)
+    for options, cost in _options(name):
+        given = {option.partition("=")[0] for option in options}
+        if not given.intersection(keyword.arg for keyword in node.keywords):
+            yield Change(_call(node, [*arguments, *options]), ARGUMENT, cost)
+    if name == "range" and count == 1:
+        stop = operand(node.args[0])
+        yield from (Change(f"range(1, {end})", INDEX, 2.8) for end in (stop, f"{stop} + 1"))
+        yield Change(f"reversed(range({stop}))", ORDER, 4)
+    if name == "range" and count == 2:
+        start, stop = map(operand, node.args)
+        yield from (Change(f"range({start} + {s}, {stop} + {s})", INDEX, 4) for s in ("1", "-1"))
+    if name == "len" and count == 1:
+        others = [f"{operand(node.args[0])}.{size}" for size in ("shape[1]", "size")]
+        yield from (Change(other, SHAPE, 2.5) for other in others)
+    if name in ("sort", "reverse") and owner and not count:
+        remade = "sorted({})" if name == "sort" else "{}[::-1]"
+        yield Change(remade.format(", ".join([owner[:-1], *arguments])), FUNCTION, 2.5)
+    if name in ("dot", "matmul", "outer") and count == 2:
+        first, second = map(operand, node.args)
+        yield from (Change(f"{first} {symbol} {second}", OPERATOR, 3) for symbol in "*@")
+    yield from _regrouped_calls(node)
+
+
+def _options(name: str) -> Iterator[tuple[list[str], float]]:
+    if name in _REDUCTIONS or name in _TAKE_AXIS:
+        yield from (([f"axis={axis}"], 2) for axis in (0, 1, -1))
+    if name in _REDUCTIONS:
+        yield ["keepdims=True"], 2
+        yield from (([f"axis={axis}", "keepdims=True"], 2.8) for axis in (1, 0))
+    yield from (([option], 2.5) for option, takers in _OPTIONS.items() if name in takers.split())
+
+
+def _regrouped_calls(node: ast.Call) -> Iterator[Change]:
+    """An operation that belongs outside the call: sqrt(s / n) for sqrt(s) / n."""
+    inner, rest = next(iter(node.args), None), _arguments(node)[1:]
+    if isinstance(inner, ast.BinOp):
+        left, symbol, right = operand(inner.left), SYMBOLS[type(inner.op)], operand(inner.right)
+        yield Change(f"{_call(node, [left, *rest])} {symbol} {right}", PARENTHESES, 3)
+        yield Change(f"{left} {symbol} {_call(node, [right, *rest])}", PARENTHESES, 3)
+    elif isinstance(inner, ast.UnaryOp):
+        yield Change("-" + _call(node, [text_of(inner.operand), *rest]), PARENTHESES, 3)
+    elif isinstance(inner, ast.Call) and inner.args:
+        outer = _call(node, [text_of(inner.args[0]), *rest])
+        yield Change(_call(inner, [outer, *_arguments(inner)[1:]]), ORDER, 3)
+
+
+def _simple_statements(node: ast.AST) -> Iterator[Change]:
+    removal = "leaving this statement out"
+    if isinstance(node, ast.AugAssign):
+        target, own, value = text_of(node.target), SYMBOLS[type(node.op)], operand(node.value)
+        for symbol, cost, is_mutant in _operators(node.op):
+            kind = SIGN if {symbol, own} == {"+", "-"} else OPERATOR
+            yield Change(f"{target} {symbol}= {value}", kind, cost, is_mutant)
+        yield Change(f"{target} = {target} {own} {value}", COPY, 1.5)
+        yield Change(f"{target} = {value}", OPERATOR, 2.5)
+        yield Change("pass", removal, 2.4, True)
+    elif isinstance(node, ast.Assign):
+        target, value = text_of(node.targets[0]), operand(node.value)
+        if isinstance(node.targets[0], (ast.Name, ast.Attribute, ast.Subscript)):
+            for symbol, cost in {"+": 2, "-": 3.5, "*": 3.5}.items():
+                yield Change(f"{target} {symbol}= {value}", OPERATOR, cost)
+        yield Change("pass", removal, 2.8, isinstance(node.targets[0], ast.Subscript))
+    elif isinstance(node, (ast.Break, ast.Continue, ast.Pass)):
+        for other in ("pass", "continue", "break"):
+            is_mutant = isinstance(node, ast.Break) and other == "pass"
+            yield Change(other, "how the loop goes on", 2.5, is_mutant)
+    elif isinstance(node, (ast.Expr, ast.Assert, ast.Return, ast.Delete, ast.Raise)):
+        yield Change("pass", removal, 3)
+
+
+def informed_changes(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    """The changes that draw on the variables at hand, and on the values that they had."""
+    parent = definition.parents[node]
+    if isinstance(node, ast.Attribute) and not isinstance(parent, ast.Call):
+        owner = operand(node.value)
+        yield from (Change(f"{owner}.{name}", FUNCTION, 2) for name, _ in _related(node.attr))
+    if getattr(parent, "func", None) is node:
+        yield from _other_functions(node, definition)
+    elif is_variable(node):
+        yield from _other_variables(node, definition)
+    if isinstance(getattr(node, "ctx", None), (ast.Store, ast.Del)):
+        return
+    if isinstance(node, ast.Constant):
+        yield from _in_place_of_constant(node, definition)
+    elif isinstance(node, ast.Call):
+        yield from _informed_calls(node, definition)
+    elif isinstance(node, ast.BinOp):
+        if not (isinstance(parent, ast.BinOp) and _is_bare(node, parent)):
+            yield from _parentheses(node)
+        yield from _products(node, definition)
+    if isinstance(parent, (ast.If, ast.While, ast.IfExp)) and parent.test is node:
+        yield Change(f"not {operand(node)}", CONDITION, 3)
+        yield from (Change(constant, CONDITION, 5) for constant in ("True", "False"))
+    is_used = not isinstance(parent, ast.Expr) and getattr(parent, "func", None) is not node
+    if is_used and stands_alone(node) and not isinstance(node, (ast.Constant, ast.Tuple)):
+        yield from _in_place_of_value(node, definition)
+        extra = _cost_of_adding(node, definition)
+        for change in _additions(node, definition):
+            yield change._replace(cost=change.cost + extra)
+
+
+def unlikeness(own: Value, other: Value) -> float:
+    """What it costs, beyond the least, to put a value of one form in the place of another."""
+    if "unknown" in (own.kind, other.kind):
+        return 0.5
+    if own.kind in NUMBERS and other.kind in NUMBERS:
+        return 0 if own.kind == other.kind else 1
+    if own.kind != other.kind:
+        return 3.5
+    if own.shape == other.shape or own.kind != "array":
+        return 0
+    return 0.7 if len(own.shape) == len(other.shape) else 2
+
+
+def _other_variables(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    own, variables = text_of(node), definition.variables(node)
+    is_target = isinstance(getattr(node, "ctx", None), ast.Store)
+    value = variables.get(own, definition.value(node)) if is_target else definition.value(node)
+    if value.kind in ("module", "function") or own == "self":
+        return
+    for name, other in variables.items():
+        cost = (4 if is_target else 2.6) + unlikeness(value, other)
+        # A variable that is computed or passed, and then never read, was meant to be.
+        yield Change(name, VARIABLE, cost - 1.2 if name in definition.unread else cost)
+    if is_target and any(name.startswith("self.") for name in definition.mentioned_variables):
+        yield Change(f"self.{own}", VARIABLE, 2)
+    if is_target and value.kind == "array":
+        yield from (Change(f"{own}[{part}]", INDEX, 5) for part in ("1:", ":"))
+    if not is_target:
+        yield from (Change(other, FUNCTION, cost) for other, cost in _related(own))
+        if value.kind == "unknown":  # a slip of the pen, such as `true`
+            yield Change(own.capitalize(), VARIABLE, 2)
+
+
+def _other_functions(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    call: Any = definition.parents[node]
+    name, numpy = called_name(call), definition.file.alias_of("numpy")
+    if isinstance(node, ast.Name):
+        for other, function in definition.callable_names.items():
+            if len(function.args.args) == len(call.args) + len(call.keywords):
+                yield Change(other, FUNCTION, 3 if name in definition.callable_names else 5)
+    if numpy and text_of(node) in (name, f"math.{name}"):
+        yield Change(f"{numpy}.{name}", FUNCTION, 3)
+        yield from (Change(f"{numpy}.{o}", FUNCTION, cost + 1) for o, cost in _related(name))
+
+
+def _in_place_of_constant(node: ast.Constant, definition: Definition) -> Iterator[Change]:
+    """A size or a setting that was written out, or one key for another."""
+    if isinstance(node.value, str):
+        others = [n.value for n in definition.expressions if isinstance(n, ast.Constant)]
+        texts = dict.fromkeys(other for other in others if isinstance(other, str))
+        yield from (Change(repr(text), TEXT, 3) for text in list(texts)[:8])
+    cost = 4.2 if node.value in (0, 1, 2, None) else 2
+    for name, value in definition.variables(node).items():
+        unread = 1.5 if name in definition.unread else 0
+        yield Change(name, CONSTANT, cost + unlikeness(definition.value(node), value) - unread)
+    if type(node.value) in (int, float):
+        for size in definition.sizes(node):
+            yield Change(size, CONSTANT, cost)
+            yield from (Change(f"{size} {sign} 1", CONSTANT, cost + 1.5) for sign in "+-")
+
+
+def _informed_calls(node: ast.Call, definition: Definition) -> Iterator[Change]:
+    name, arguments, count = called_name(node), _arguments(node), len(node.args)
+    variables, numpy = definition.variables(node), definition.file.alias_of("numpy")
+    if isinstance(node.func, ast.Attribute) and definition.value(node.func.value).kind != "module":
+        yield Change(text_of(node.func.value), EXTRA_STEP, 2.4)
+    # An argument that was not handed on, or that the callee lacks.
+    callee = definition.callable_names.get(name)
+    takes_more = callee is not None and len(callee.args.args) > len(arguments)
+    raised = definition.value(node).kind == "unknown"
+    for variable in variables:
+        unread = variable in definition.unread
+        if takes_more or raised or unread:
+            for index in range(count + 1) if raised else [count]:
+                more = [*arguments[:index], variable, *arguments[index:]]
+                yield Change(_call(node, more), ARGUMENT, 2.8 if takes_more else 4.5)
+        if unread or (callee and variable in [item.arg for item in callee.args.args[count:]]):
+            yield Change(_call(node, [*arguments, f"{variable}={variable}"]), ARGUMENT, 2.6)
+    if name in ("range", "arange") and count == 1 and numpy:
+        yield Change(f"{numpy}.random.permutation({arguments[0]})", FUNCTION, 4.5)
+    if name in ("randint", "integers", "choice") and numpy:
+        for size in definition.sizes(node):
+            yield Change(f"{numpy}.random.permutation({size})", FUNCTION, 5)
+    if name == "log" and numpy and count == 1:
+        yield from _stable_logarithms(node.args[0], numpy)
+
+
+def _stable_logarithms(argument: ast.expr, numpy: str) -> Iterator[Change]:
+    if isinstance(argument, ast.BinOp) and isinstance(argument.op, ast.Add):
+        powers = [
+            text_of(side.args[0])
+            if isinstance(side, ast.Call) and called_name(side) == "exp" and side.args
+            else f"{numpy}.log({text_of(side)})"
+            for side in (argument.left, argument.right)
+        ]
+        yield Change(f"{numpy}.logaddexp({', '.join(powers)})", STABILITY, 3)
+
+
+def _products(node: ast.BinOp, definition: Definition) -> Iterator[Change]:
+    left, right, numpy = operand(node.left), operand(node.right), definition.file.alias_of("numpy")
+    if isinstance(node.op, (ast.Mult, ast.MatMult)) and numpy:
+        yield Change(f"{numpy}.outer({left}, {right})", OPERATOR, 4)
+    if isinstance(node.op, ast.Div) and called_name(node.left) == "exp":
+        yield Change(f"1 / (1 + 1 / {left})", STABILITY, 4)
+
+
+def _is_bare(node: ast.BinOp, parent: ast.BinOp) -> bool:
+    """Whether an operand needs no parentheses where it stands."""
+    own, outer = (_BINDING.get(SYMBOLS[type(item.op)], 0) for item in (node, parent))
+    return own > outer or (own == outer and parent.left is node and own in (1, 2))
+
+
+def _parentheses(node: ast.BinOp) -> Iterator[Change]:
+    """A formula with one pair of parentheses more, or one pair fewer."""
+
+    def flattened(part: ast.BinOp) -> Iterator[str]:
+        for side in (part.left, part.right):
+            if isinstance(side, ast.BinOp) and _is_bare(side, part):
+                yield from flattened(side)
+            else:
+                yield operand(side)
+            if side is part.left:
+                yield SYMBOLS[type(part.op)]
+
+    words = list(flattened(node))
+    places = range(0, len(words), 2) if len(words) < 20 else range(0)
+    for first, last in itertools.combinations(places, 2):
+        if (first, last) != (0, len(words) - 1):
+            grouped = [*words[:first], "(", *words[first : last + 1], ")", *words[last + 1 :]]
+            yield Change(" ".join(grouped), PARENTHESES, 2.4)
+    for place in places:
+        if words[place].startswith("(") and words[place].endswith(")") and " " in words[place]:
+            opened = [*words[:place], words[place][1:-1], *words[place + 1 :]]
+            yield Change(" ".join(opened), PARENTHESES, 2.8)
+
+
+def _in_place_of_value(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    """A variable or a count in place of something computed."""
+    own = definition.value(node)
+    is_count = called_name(node) == "len" or ".shape[" in text_of(node) or is_variable(node)
+    if own.kind == "int" and is_count:
+        for size in definition.sizes(node):
+            yield Change(size, "another size or count", 2.9)
+    if own.kind in NUMBERS:
+        yield from (Change(constant, "a constant in its place", 6) for constant in ("0", "1"))
+    if not is_variable(node):
+        for name, value in definition.variables(node).items():
+            if own.kind != "unknown" and not unlikeness(own, value):
+                cost = 3.5 if name in definition.unread else 5.5
+                yield Change(name, "a variable in its place", cost)
+
+
+def _cost_of_adding(node: ast.expr, definition: Definition) -> float:
+    """Puts a missing factor or step where its value is computed, and not where that is used."""
+    parent, cost = definition.parents[node], 0.0
+    if not isinstance(parent, (ast.Assign, ast.Return, ast.AugAssign)):
+        cost += 0.5
+    if called_name(node) in definition.callable_names or (
+        is_variable(node) and text_of(node) in definition.assigned_once
     ):
-        yield ast.Pass()
+        cost += 0.8
+    statement = definition.statement_of(node)
+    if isinstance(statement, ast.AugAssign) and isinstance(definition.parents[statement], LOOPS):
+        cost += 0.3  # a total is scaled once, after its loop
+    return cost
 
 
-def _diff(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm="")
-    return "\n".join(list(lines)[3:])  # without the file names and the position
+def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    """The value with one more operation, of those that fit what it was seen to be."""
+    own, value = operand(node), definition.value(node)
+    if value.kind in ("module", "function", "generator") or own == "self":
+        return
+    if value.kind == "unknown":  # it raised, and nothing done afterwards can help
+        return
+    templates = dict(_ADDITIONS.get("number" if value.kind in NUMBERS else value.kind, {}))
+    if value.kind in ("array", "int", "float"):
+        templates |= _ADDITIONS["numeric"]
+        yield from _scalings(node, definition)
+    if value.kind == "array":
+        templates |= _ADDITIONS["matrix" if len(value.shape) > 1 else "vector"]
+    numpy = definition.file.alias_of("numpy")
+    for template, (kind, cost) in templates.items():
+        if numpy or "np." not in template:
+            yield Change(template.replace("np.", f"{numpy}.").replace("_", own), kind, cost)
+    if value.kind == "int":
+        yield from (Change(f"{own} {sign} 1", "a count that is off", 2.7) for sign in "+-")
+    if value.kind in ("array", "list", "collection", "text"):
+        for name, other in definition.variables(node).items():
+            if other.kind == "int" or (other.kind == "array" and len(other.shape) == 1):
+                yield Change(f"{own}[{name}]", INDEX, 4.5 if other.kind == "int" else 5.5)
+    for name, function in definition.callable_names.items():
+        if len(function.args.args) - len(function.args.defaults) == 1:
+            yield Change(f"{name}({own})", MISSING_STEP, 5)
 
 
-def _one_line(node: ast.AST) -> str:
-    return ast.unparse(ast.fix_missing_locations(node)).partition("\n")[0]
+def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    own, value = operand(node), definition.value(node)
+    # A sum is what wants dividing by a count.
+    is_sum = bool(re.search(r"@|\b(dot|sum|matmul)\(", own)) or own in definition.accumulated
+    for size in definition.sizes(node):
+        yield Change(f"{own} / {size}", FACTOR, 3 if is_sum else 4.6)
+        yield Change(f"{own} * {size}", FACTOR, 4.8)
+    for name, other in definition.variables(node).items():
+        unread = 2.5 if name in definition.unread else 0
+        if other.kind == "float" or (other.kind == "array" and other.shape == value.shape):
+            cost = (5.5 if other.kind == "float" else 6.2) - unread
+            yield Change(f"{own} * {name}", FACTOR, cost)
+            yield Change(f"{own} / {name}", FACTOR, cost + 0.6)
+        if other.kind in ("float", "int", "array"):
+            cost = 6.6 - unread
+            yield from (Change(f"{own} {sign} {name}", TERM, cost) for sign in "+-")
+
+
+# What may be missing from a value, by its form. The underscore stands for the value.
+_ADDITIONS: dict[str, dict[str, tuple[str, float]]] = {
+    "numeric": {
+        "-_": (SIGN, 3.2),
+        "2 * _": (FACTOR, 3.4),
+        "_ / 2": (FACTOR, 3.4),
+        "_ ** 2": (MISSING_STEP, 3.8),
+        "_ ** 0.5": (MISSING_STEP, 3.8),
+        "abs(_)": (MISSING_STEP, 3.8),
+        "1 - _": (MISSING_STEP, 4.4),
+        "_ + 1": (TERM, 4.8),
+        "_ - 1": (TERM, 4.8),
+        "np.log(_)": (MISSING_STEP, 5),
+        "np.exp(_)": (MISSING_STEP, 5.2),
+        "np.sign(_)": (MISSING_STEP, 5.4),
+        "1 / _": (MISSING_STEP, 5.6),
+        "np.maximum(_, 0)": (MISSING_STEP, 5.4),
+    },
+    "number": {
+        "int(_)": (TYPE, 5),
+        "float(_)": (TYPE, 5.5),
+        "max(_, 1)": (MISSING_STEP, 5.5),
+        "str(_)": (TYPE, 7),
+        "[_]": (SHAPE, 6),
+        "range(_)": (MISSING_STEP, 6),
+    },
+    "array": {
+        "_.copy()": (COPY, 3.6),
+        "_.astype(float)": (TYPE, 4),
+        "_.astype(int)": (TYPE, 5),
+        "_.sum()": (MISSING_STEP, 4.2),
+        "_.mean()": (MISSING_STEP, 4.2),
+        "_[1:]": (INDEX, 3.8),
+        "_[:-1]": (INDEX, 5.5),
+        "_[::-1]": (ORDER, 4.6),
+        "_[0]": (INDEX, 5.2),
+        "_[-1]": (INDEX, 5.2),
+        "_ - _.max()": (STABILITY, 5),
+        "_ - _.mean(axis=0)": (TERM, 5.5),
+        "np.diag(_)": (MISSING_STEP, 5.5),
+        "_ * (1 - _)": (FACTOR, 6),
+        "np.tanh(_)": (MISSING_STEP, 6.5),
+        "1 / (1 + np.exp(-_))": (MISSING_STEP, 6.5),
+    },
+    "vector": {
+        "_[:, None]": (SHAPE, 3.6),
+        "np.append(0, _[1:])": (INDEX, 4),
+        "np.linalg.norm(_)": (MISSING_STEP, 5.5),
+        "_ / _.sum()": (FACTOR, 5),
+        "np.random.permutation(_)": (ORDER, 6),
+        "np.unique(_)": (MISSING_STEP, 7),
+    },
+    "matrix": {
+        "_.T": (SHAPE, 2.6),
+        "_.ravel()": (SHAPE, 4),
+        "_[:, 1:]": (INDEX, 4.2),
+        "_[:, :-1]": (INDEX, 5.5),
+        "_[:, ::-1]": (ORDER, 5.5),
+        "_[::-1, ::-1]": (ORDER, 6),
+        "_.sum(axis=0)": (MISSING_STEP, 5),
+        "_.sum(axis=1)": (MISSING_STEP, 5),
+        "_.mean(axis=0)": (MISSING_STEP, 5),
+        "_ / _.sum()": (FACTOR, 5),
+        "_ - _.max(axis=1, keepdims=True)": (STABILITY, 4.5),
+        "np.linalg.inv(_)": (MISSING_STEP, 5.5),
+    },
+    "list": {
+        "list(_)": (COPY, 3.6),
+        "tuple(_)": (TYPE, 4.5),
+        "set(_)": (TYPE, 4.5),
+        "np.array(_)": (TYPE, 4.5),
+        "sorted(_)": (ORDER, 4.2),
+        "_[::-1]": (ORDER, 4),
+        "_[1:]": (INDEX, 4.2),
+        "_[:-1]": (INDEX, 4.6),
+        "_[0]": (INDEX, 4.2),
+        "_[1]": (INDEX, 4.6),
+        "_[-1]": (INDEX, 4),
+        "len(_)": (MISSING_STEP, 4.5),
+        "sum(_)": (MISSING_STEP, 5.5),
+        "range(len(_))": (MISSING_STEP, 4.5),
+        "enumerate(_)": (MISSING_STEP, 5.5),
+        "[_]": (SHAPE, 6),
+        "(_,)": (SHAPE, 6),
+    },
+    "collection": {
+        "_.copy()": (COPY, 3.6),
+        "sorted(_)": (ORDER, 4),
+        "list(_)": (TYPE, 4.5),
+        "len(_)": (MISSING_STEP, 4.5),
+        "_.items()": (MISSING_STEP, 4),
+        "_.values()": (MISSING_STEP, 4),
+    },
+    "text": {
+        "_.lower()": (MISSING_STEP, 3.6),
+        "_.strip()": (MISSING_STEP, 3.8),
+        "_.split()": (MISSING_STEP, 4),
+        "int(_)": (TYPE, 3.8),
+        "float(_)": (TYPE, 3.8),
+        "len(_)": (MISSING_STEP, 5),
+        "_[::-1]": (ORDER, 5.5),
+        "_[1:]": (INDEX, 5.5),
+        "_[:-1]": (INDEX, 5.5),
+        "_ + '\\n'": (TEXT, 5),
+        "[_]": (SHAPE, 5.5),
+    },
+    "other": {"list(_)": (TYPE, 5), "_()": (MISSING_STEP, 5)},
+}

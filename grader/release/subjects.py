@@ -13,7 +13,7 @@ from ..authoring.catalogue import Alternative
 from ..authoring.discover import Graded, UnitSource, template_for
 from ..authoring.slicing import source_of, standalone
 from ..bank import Function
-from ..diagnosis.edits import mutants
+from ..diagnosis.mutants import mutants
 from ..judge.replay import reachable
 from ..sandbox.loader import names_bound
 

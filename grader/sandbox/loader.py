@@ -55,6 +55,17 @@ class Loader:
             if name:
                 importlib.import_module(name)
 
+    def source(self, file: str) -> str:
+        if file in self.order.files:
+            return self.order.files[file].decode(errors="replace")
+        with open(self._path(file), encoding="utf-8", errors="replace") as written_since:
+            return written_since.read()
+
+    def replace(self, file: str, text: str) -> None:
+        """Gives a file another text, for whenever it is next imported or run as a script."""
+        self.order.files[file] = text.encode()
+        self._compiled.pop(self._path(file), None)
+
     def describe(self, error: BaseException) -> Fault:
         fault = describe(error, self.root)
         cause = self._unbound.get(error.name or "") if isinstance(error, NameError) else None
@@ -116,8 +127,7 @@ class Loader:
     def _run_file(self, path: str, namespace: dict[str, Any]) -> None:
         file = self._file(path)
         if path not in self._compiled:
-            with open(path, encoding="utf-8", errors="replace") as source:
-                text = source.read()
+            text = self.source(file)
             self._compiled[path] = list(_compile(text, path))
             self._import_ahead(text, file)
         defined: dict[str, Any] = {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import importlib
+import marshal
 import os
 import random
 import sys
@@ -11,7 +12,8 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -39,6 +41,9 @@ from .serving import Servant
 from .stand_in import Tracer, Unanswered
 from .state import Snapshot
 
+if TYPE_CHECKING:
+    from .editing import Editor
+
 REPORT_EVERY_SECONDS = 0.02
 # After one of these, further cases would only waste time.
 _CONCLUSIVE = {"unwritten", "syntax", "policy", "memory", "recursion", "huge", "halted"}
@@ -59,7 +64,9 @@ class Worker:
             ".import": importlib.import_module,
             ".script": partial(run_script, self.loader),
             ".suite": Servant(self.root, self.loader.describe).serve,
+            ".start-editing": self._start_editing,
         }
+        self.editor: Editor | None = None
         # Repeats of a random case ask for the same few values again and again.
         self._answer_to = lru_cache(maxsize=256)(self._ask_oracle)
         self.used = False
@@ -150,6 +157,8 @@ class Worker:
             function = self.operations.get(call.function) or functions.get(
                 call.function, _not_graded
             )
+            if self.editor:
+                function = self.editor.counted(function)
             reply = perform(function, call, self.codec, describe)
             room -= len(reply.data)
             if room < 0:
@@ -160,6 +169,13 @@ class Worker:
             if reply.fault and reply.fault.kind in _CONCLUSIVE:
                 break
         self.channel.send(Replies(pending))
+
+    def _start_editing(self, code: bytes) -> None:
+        """Takes `editing.py` from the judge: few gradings need it, and it cannot be read here."""
+        module = sys.modules["numgrade_editing"] = ModuleType("numgrade_editing")
+        exec(marshal.loads(code), vars(module))
+        self.editor = editor = module.Editor(self.loader)
+        self.operations.update({".edit": editor.edit, ".observe": editor.observe})
 
     def start_clock(self, call: Call) -> None:
         """Nothing to do where the judge times this process from outside."""

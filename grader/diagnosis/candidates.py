@@ -1,0 +1,369 @@
+"""Every edit of a definition that the search may try: of expressions, of statements and of twins.
+
+Costs are on the scale of `edits.py`.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from . import edits
+from .definitions import LOOPS, Definition, Patch, is_variable, stands_alone
+from .edits import Change, called_name, operand, text_of
+
+INDENTATION = "how far this is indented"
+PLACE = "where this statement stands"
+RETURN = "what the function returns"
+BRANCH = "when this block runs"
+ONE_MORE = "one more statement after this one"
+MAX_BLOCK = 12  # how many statements away one may belong
+
+
+class Edit(NamedTuple):
+    """One change to a definition's text, with the code to point at."""
+
+    definition: Definition
+    node: ast.AST  # what must have run, for the edit to matter
+    span: tuple[int, int]  # what is underlined
+    kind: str
+    cost: float
+    patches: tuple[Patch, ...]
+
+
+def edits_of(definition: Definition) -> Iterator[Edit]:
+    """The edits of the code that the first observed case reached."""
+    changes: dict[ast.AST, list[Change]] = {}
+    for node in definition.parents:
+        if not isinstance(node, (ast.expr, ast.stmt)):
+            continue
+        if definition.ran(node, 0):
+            changes[node] = list(edits.plain_changes(node))
+            if isinstance(node, ast.expr):
+                changes[node] += edits.informed_changes(node, definition)
+            else:
+                changes[node] += _restated(node, definition)
+            yield from (_edit(definition, [(node, change)]) for change in changes[node])
+        # A statement that did not run may be one that should have.
+        if isinstance(node, ast.stmt) and _has_own_lines(node, definition):
+            yield from _Block(definition, node).edits()
+    yield from _twins(definition, changes)
+    yield from _headers(definition)
+
+
+def _edit(definition: Definition, changes: list[tuple[Any, Change]], extra: float = 0) -> Edit:
+    """Points at the first of the changed nodes."""
+    patches = tuple(
+        Patch(
+            *definition.file.span(node), f"({change.text})" if stands_alone(node) else change.text
+        )
+        for node, change in changes
+    )
+    node, change = changes[0]
+    return Edit(definition, node, patches[0][:2], change.kind, change.cost + extra, patches)
+
+
+def _restated(node: ast.stmt, definition: Definition) -> Iterator[Change]:
+    """A simple statement whose result goes to the wrong place, or nowhere."""
+    value: Any = getattr(node, "value", None)
+    variables = definition.variables(node)
+    if isinstance(node, ast.Expr):
+        if called_name(value) == "print" and value.args:
+            yield Change(f"return {text_of(value.args[-1])}", RETURN, 2)
+        yield Change(f"return {text_of(value)}", RETURN, 2)
+        if isinstance(value, ast.Compare):
+            assigned = f"{text_of(value.left)} = {text_of(value.comparators[0])}"
+            yield Change(assigned, edits.OPERATOR, 1)
+        for name in dict.fromkeys(text_of(n) for n in ast.walk(value) if is_variable(n)):
+            if name in variables:
+                yield Change(f"{name} = {text_of(value)}", "keeping this result", 2)
+    elif isinstance(node, ast.Assign):
+        target = text_of(node.targets[0])
+        if isinstance(value, ast.Call):
+            yield Change(text_of(value), "what this call gives back", 2.5)
+        if definition.value(value).kind == "list":
+            yield Change(f"{target} = {operand(value)}[0]", edits.INDEX, 4.5)
+        if target in variables and variables[target].kind != "list":
+            for choice in ("max", "min"):
+                yield Change(f"{target} = {choice}({target}, {operand(value)})", edits.TERM, 6)
+        yield Change(f"{target}.append({operand(value)})", "keeping the earlier values", 5)
+    elif isinstance(node, ast.AugAssign) and definition.value(value).kind != "array":
+        yield Change(f"{text_of(node.target)}.append({operand(value)})", edits.OPERATOR, 4.5)
+    elif isinstance(node, ast.Return):
+        yield from (Change(other, "how the loop goes on", 4) for other in ("break", "continue"))
+        if isinstance(value, ast.Tuple):
+            yield from (Change(f"return {text_of(item)}", RETURN, 3) for item in value.elts)
+        elif value is None:
+            yield from (Change(f"return {name}", RETURN, 2.5) for name in variables)
+        else:
+            for name, pair in itertools.product(variables, ("{0}, {1}", "{1}, {0}")):
+                cost = 3.5 if name in definition.unread else 6
+                yield Change("return " + pair.format(operand(value), name), RETURN, cost)
+        if isinstance(getattr(value, "func", None), ast.Attribute):  # return items.sort()
+            yield Change(f"{text_of(value)}; return {text_of(value.func.value)}", RETURN, 3.5)
+
+
+def _has_own_lines(node: ast.stmt, definition: Definition) -> bool:
+    before = definition.file.lines[node.lineno - 1][: node.col_offset]
+    return not before.strip() and node is not definition.function
+
+
+class _Block:
+    """The edits that move, add or remove whole lines at one statement."""
+
+    def __init__(self, definition: Definition, node: ast.stmt) -> None:
+        self.definition, self.file, self.node = definition, definition.file, node
+        self.parent: Any = definition.parents[node]
+        blocks = (getattr(self.parent, field, []) for field in ("body", "orelse", "finalbody"))
+        block = next(block for block in blocks if node in block)
+        self.siblings: list[ast.stmt] = [item for item in block if item in definition.parents]
+        self.index = self.siblings.index(node)
+        self.is_elif = self.file.lines[node.lineno - 1].lstrip().startswith("elif")
+
+    def edits(self) -> Iterator[Edit]:
+        yield from self._keywords()
+        if not self.is_elif:
+            yield from self._moves()
+            yield from self._insertions()
+        if isinstance(self.node, (ast.If, *LOOPS)) and not self.is_elif:
+            yield from self._compounds(self.node)
+
+    def _moves(self) -> Iterator[Edit]:
+        node, parent, siblings, index = self.node, self.parent, self.siblings, self.index
+        rest = siblings[index:]
+        is_nested = isinstance(parent, (ast.If, ast.With, *LOOPS))
+        for other in siblings[max(index - MAX_BLOCK, 0) : index]:
+            distance = index - siblings.index(other)
+            yield self._moved([node], other, False, PLACE, 3.3 + 0.2 * distance)
+        for distance, other in enumerate(rest[1:MAX_BLOCK]):
+            yield self._moved([node], other, True, PLACE, 3.4 + 0.2 * distance)
+        if is_nested:
+            # The rest of the block may follow it out, which is a matter of indentation alone.
+            yield self._moved(rest, parent, True, INDENTATION, 1.6 + 0.4 * len(rest))
+            yield self._moved([node], parent, True, PLACE, 3.4)
+            yield self._moved([node], parent, False, PLACE, 3)
+            outer = self.definition.parents.get(parent)
+            if isinstance(outer, (ast.If, *LOOPS)):
+                yield self._moved([node], outer, True, PLACE, 3.6)
+                yield self._moved([node], outer, False, PLACE, 4)
+            if isinstance(parent, LOOPS) and isinstance(node, ast.Assign):
+                copied = self._inserted(self._text([node], parent), parent, True)
+                yield self._made(PLACE, 4, copied)
+        for other in siblings[max(index - 3, 0) : index + 6]:
+            if other is not node and isinstance(other, (ast.If, *LOOPS)):
+                yield from self._moves_into(other)
+
+    def _moves_into(self, compound: ast.If | ast.For | ast.While) -> Iterator[Edit]:
+        follows = self.index > 0 and self.siblings[self.index - 1] is compound
+        last: Any = compound
+        while follows and isinstance(last, (ast.If, *LOOPS)):
+            last = (last.orelse or last.body)[-1]
+            for count in range(1, min(len(self.siblings) - self.index, 4) + 1):
+                moved = self.siblings[self.index : self.index + count]
+                yield self._moved(moved, last, True, INDENTATION, 1.8 + 0.4 * count)
+        if isinstance(compound, LOOPS):
+            for position, inner in enumerate(compound.body[:MAX_BLOCK]):
+                yield self._moved([self.node], inner, False, PLACE, 3.8 if position else 2.8)
+            yield self._moved([self.node], compound.body[-1], True, PLACE, 3.8)
+            pair = self.siblings[self.index : self.index + 2]
+            if len(pair) == 2 and pair[1].lineno < compound.lineno:
+                yield self._moved(pair, compound.body[0], False, PLACE, 4.5)
+
+    def _compounds(self, node: ast.If | ast.For | ast.While) -> Iterator[Edit]:
+        yield self._made("leaving this block out", 3.2, self._removed([node]))
+        if _has_own_lines(node.body[0], self.definition):
+            unwrapped = Patch(*self._lines([node]), self._text(node.body, node))
+            yield self._made(BRANCH, 4.5, unwrapped)
+        # An `else` that gives up in the first round of a loop belongs after the loop.
+        if node.orelse and isinstance(self.parent, LOOPS):
+            other = node.orelse
+            if _has_own_lines(other[0], self.definition):
+                gone = Patch(self._lines(node.body)[1], self._lines(other)[1], "")
+                after = self._inserted(self._text(other, self.parent), self.parent, True)
+                yield self._made(PLACE, 3, gone, after, at=other[0])
+                yield self._made("leaving this branch out", 3.6, gone, at=other[0])
+
+    def _keywords(self) -> Iterator[Edit]:
+        node = self.node
+        start = self.file.span(node)[0]
+        if isinstance(node, ast.If):
+            own, others = ("elif", ["if"]) if self.is_elif else ("if", ["elif", "while"])
+        elif isinstance(node, ast.While):
+            own, others = "while", ["if"]
+        else:
+            return
+        for other in others:
+            yield self._made(BRANCH, 3, Patch(start, start + len(own), other))
+
+    def _insertions(self) -> Iterator[Edit]:
+        node, definition = self.node, self.definition
+        added: list[tuple[str, str, float]] = []
+        is_last = self.index == len(self.siblings) - 1
+        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
+        assigned = text_of(targets[0]) if isinstance(node, (ast.Assign, ast.AugAssign)) else ""
+        variables = definition.all_variables
+        if is_last and self.parent is definition.function and not isinstance(node, ast.Return):
+            names = [*variables, "self", "True", "False", "0", "[]"]
+            added += [(f"return {name}", RETURN, 2.4) for name in names]
+            pairs = itertools.permutations(list(variables)[-8:], 2)
+            added += [(f"return {first}, {second}", RETURN, 5.5) for first, second in pairs]
+        if is_last and isinstance(self.parent, ast.If):
+            added += [(jump, "how the loop goes on", 4.4) for jump in ("break", "continue")]
+        if is_last and isinstance(self.parent, LOOPS):
+            for name, value in variables.items():
+                if value.kind == "int":
+                    cost = 3.5 if isinstance(self.parent, ast.While) else 6
+                    added += [(f"{name} {sign}= 1", ONE_MORE, cost) for sign in "+-"]
+            for (name, value), (new, other) in itertools.permutations(variables.items(), 2):
+                if not edits.unlikeness(value, other):
+                    added.append((f"{name} = {new}", ONE_MORE, 4 if new == assigned else 7))
+        if assigned in variables and variables[assigned].kind == "array":
+            first = ", ".join("0" for _ in variables[assigned].shape)
+            added.append((f"{assigned}[{first}] = 0", ONE_MORE, 3.9))
+        for text, kind, cost in added:
+            yield self._made(
+                kind, cost, self._inserted(f"{self._indent(node)}{text}\n", node, True)
+            )
+        if isinstance(node, (ast.Assign, ast.AugAssign, ast.Expr)):
+            yield from self._copies()
+
+    def _copies(self) -> Iterator[Edit]:
+        """A statement that alters an argument needs a copy, made at the top of the function."""
+        function, node = self.definition.function, self.node
+        changed: Any = getattr(node, "targets", [getattr(node, "target", None)])[0]
+        if isinstance(node, ast.Expr):
+            changed = getattr(node.value, "func", None)
+        while isinstance(changed, (ast.Subscript, ast.Attribute)):
+            changed = changed.value
+        name = getattr(changed, "id", None)
+        if function and name in [item.arg for item in function.args.args]:
+            top = next(item for item in function.body if item in self.definition.parents)
+            for copy in (f"{name}.copy()", f"{name}.astype(float)"):
+                line = f"{self._indent(top)}{name} = {copy}\n"
+                yield self._made(edits.COPY, 3, self._inserted(line, top, False))
+
+    def _moved(
+        self, moved: list[ast.stmt], anchor: ast.stmt, after: bool, kind: str, cost: float
+    ) -> Edit:
+        inserted = self._inserted(self._text(moved, anchor), anchor, after)
+        return self._made(kind, cost, self._removed(moved), inserted)
+
+    def _made(self, kind: str, cost: float, *patches: Patch, at: ast.stmt | None = None) -> Edit:
+        return Edit(
+            self.definition, self.node, self.file.span(at or self.node), kind, cost, patches
+        )
+
+    def _removed(self, statements: list[ast.stmt]) -> Patch:
+        is_all = len(statements) == len(self.siblings)
+        return Patch(*self._lines(statements), f"{self._indent(self.node)}pass\n" if is_all else "")
+
+    def _inserted(self, text: str, anchor: ast.stmt, after: bool) -> Patch:
+        start, end = self._lines([anchor])
+        return Patch(end, end, text) if after else Patch(start, start, text)
+
+    def _lines(self, statements: list[ast.stmt]) -> tuple[int, int]:
+        starts = self.file.starts
+        return starts[statements[0].lineno - 1], starts[statements[-1].end_lineno or 0]
+
+    def _indent(self, statement: ast.stmt) -> str:
+        line = self.file.lines[statement.lineno - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def _text(self, statements: list[ast.stmt], like: ast.stmt) -> str:
+        """The statements' lines, indented as another statement is."""
+        old, new = self._indent(statements[0]), self._indent(like)
+        lines = self.file.lines[statements[0].lineno - 1 : statements[-1].end_lineno]
+        return "".join(f"{new}{line.removeprefix(old)}\n" for line in lines)
+
+
+def _twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Iterator[Edit]:
+    """One slip that shows in several places, of which no single one can be put right alone."""
+    alike: dict[tuple[Any, ...], list[tuple[ast.AST, Change]]] = defaultdict(list)
+    arrays: dict[ast.stmt, dict[str, list[ast.AST]]] = defaultdict(lambda: defaultdict(list))
+    for node, own in changes.items():
+        statement, old = definition.statement_of(node), text_of(node)
+        if is_variable(node) and definition.value(node).kind in ("array", "list"):
+            arrays[statement][old].append(node)
+        for change in own:
+            if change.cost <= 4.5 and change.text != old:
+                difference = _difference(node, change.text)
+                for scope in (statement, None):
+                    alike[scope, type(node), difference].append((node, change))
+    for (scope, *_), members in alike.items():
+        members = list(dict(members).items())
+        spans = sorted(definition.file.span(node) for node, _ in members)
+        if len(spans) > 1 and all(one[1] <= two[0] for one, two in itertools.pairwise(spans)):
+            yield _edit(definition, members, 1.2 if scope else 2.4)
+    for statement, uses in arrays.items():
+        yield from _paired_arrays(definition, statement, uses)
+
+
+def _difference(node: ast.AST, new: str) -> tuple[str, ...]:
+    """What a change does, in a form that is equal for `X[i] -> X` and `y[i] -> y`."""
+    if isinstance(node, ast.Subscript):
+        whole = operand(node.value)
+        return text_of(node).replace(whole, "_", 1), new.replace(whole, "_", 1)
+    if isinstance(node, ast.Call) and new.endswith(text_of(node).partition("(")[2]):
+        return called_name(node), new.partition("(")[0]
+    return text_of(node), new
+
+
+def _paired_arrays(
+    definition: Definition, statement: ast.stmt, uses: dict[str, list[ast.AST]]
+) -> Iterator[Edit]:
+    """Examples and their labels are indexed together, or exchanged for a batch together."""
+    variables = definition.variables(statement)
+    for first, second in itertools.combinations(list(uses)[:6], 2):
+        one, two = definition.value(uses[first][0]), definition.value(uses[second][0])
+        replacements = [(second, first, edits.ORDER, 4.5)]
+        if one.shape[:1] == two.shape[:1]:
+            for name, value in variables.items():
+                if value.kind in ("int", "list") or len(value.shape) == 1:
+                    for index in [name, f"[{name}]"] if value.kind == "int" else [name]:
+                        cost = 3 if name in definition.unread else 5.2
+                        pair = f"{first}[{index}]", f"{second}[{index}]"
+                        replacements.append((*pair, edits.INDEX, cost))
+            for (a, like_one), (b, like_two) in itertools.permutations(variables.items(), 2):
+                fits = max(edits.unlikeness(one, like_one), edits.unlikeness(two, like_two)) < 1
+                if fits and like_one.shape[:1] == like_two.shape[:1] and first != a and second != b:
+                    cost = 2.5 if a in definition.unread else 4.4
+                    replacements.append((a, b, edits.VARIABLE, cost))
+        for *texts, kind, cost in replacements:
+            pairs = zip((first, second), texts)
+            changed = [
+                (node, Change(text, kind, cost)) for old, text in pairs for node in uses[old]
+            ]
+            yield _edit(definition, changed)
+
+
+def _headers(definition: Definition) -> Iterator[Edit]:
+    """Parameters in another order, and a default that keeps what earlier calls put into it."""
+    function = definition.function
+    if function is None:
+        return
+    parameters = function.args.args
+    names = [item.arg for item in parameters]
+    starts = [definition.file.span(item)[0] for item in parameters]
+    orders = list(edits.swaps(names))
+    for old, new in itertools.permutations(range(len(names)), 2):
+        if abs(old - new) > 1:
+            rest = names[:old] + names[old + 1 :]
+            orders.append([*rest[:new], names[old], *rest[new:]])
+    for order in orders[:120]:
+        patches = tuple(
+            Patch(start, start + len(old), new)
+            for start, old, new in zip(starts, names, order)
+            if old != new
+        )
+        span = patches[0].start, patches[-1].end
+        yield Edit(definition, function, span, "the order of the parameters", 4.2, patches)
+    top = next((item for item in function.body if item in definition.parents), None)
+    for parameter, default in zip(reversed(names), reversed(function.args.defaults)):
+        if top and isinstance(default, (ast.List, ast.Dict, ast.Set)):
+            at = definition.file.span(top)[0]
+            indent = definition.file.lines[top.lineno - 1][: top.col_offset]
+            patch = Patch(at, at, f"{parameter} = {parameter}.copy()\n{indent}")
+            yield Edit(definition, function, definition.file.span(default), edits.COPY, 2, (patch,))

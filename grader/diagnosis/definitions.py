@@ -1,0 +1,384 @@
+"""The parts of a submission that a function may run, and what was seen when it ran."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..bank import Function
+from ..sandbox import salvage
+from ..sandbox.editing import PROBE, Observed, Rewrite, Value
+from ..upload.matching import Upload
+
+MAX_SEARCHED_CHARACTERS = 20_000  # of one function with its helpers; the nearest come first
+UNKNOWN = Value("unknown")
+LOOPS = (ast.For, ast.While)
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Subscript, ast.Assign, ast.UnaryOp)
+
+
+class Patch(NamedTuple):
+    """Text to put in place of a range of a file's characters."""
+
+    start: int
+    end: int
+    text: str
+
+
+def patched(text: str, patches: Iterable[Patch], offset: int = 0) -> str:
+    """`offset` is where `text` starts in its file."""
+    pieces, done = [], 0
+    for patch in sorted(patches, key=lambda patch: (patch.start, patch.end)):
+        pieces += [text[done : patch.start - offset], patch.text]
+        done = patch.end - offset
+    return "".join(pieces) + text[done:]
+
+
+class SourceFile:
+    """One uploaded file, parsed as far as it can be."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text if text.endswith("\n") else text + "\n"
+        self.lines = self.text.split("\n")
+        self.starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
+        self.statements = [item for item in salvage.parse(text) if isinstance(item, ast.stmt)]
+        self.imports = [
+            node
+            for statement in self.statements
+            for node in ast.walk(statement)
+            if isinstance(node, _IMPORTS)
+        ]
+
+    def span(self, node: Any) -> tuple[int, int]:
+        start = self._offset(node.lineno, node.col_offset)
+        return start, self._offset(node.end_lineno, node.end_col_offset)
+
+    def alias_of(self, library: str) -> str | None:
+        """The name under which the file imports a library, such as np."""
+        plain = (node for node in self.imports if isinstance(node, ast.Import))
+        aliases = (alias for node in plain for alias in node.names if alias.name == library)
+        return next((alias.asname or alias.name for alias in aliases), None)
+
+    def _offset(self, line: int, utf8_column: int) -> int:
+        before = self.lines[line - 1].encode()[:utf8_column].decode(errors="ignore")
+        return self.starts[line - 1] + len(before)
+
+
+class Definition:
+    """A function, a method or some top-level lines: the most that one edit rewrites."""
+
+    def __init__(self, file: SourceFile, name: str, body: list[ast.stmt]) -> None:
+        self.file, self.name, self.body = file, name, body
+        self.function = body[0] if isinstance(body[0], ast.FunctionDef) else None
+        first, last = body[0].lineno, body[-1].end_lineno or 0
+        self.start = file.starts[first - 1]
+        self.text = file.text[self.start : file.starts[last]]
+        decorators = self.function.decorator_list if self.function else []
+        code_line = min([first, *(item.lineno for item in decorators)]) if self.function else 0
+        self.place = Rewrite(file.name, name, code_line, first, last, "")  # in the worker's copy
+        self.callable_names: dict[str, ast.FunctionDef] = {}  # functions that an edit may bring in
+        self.runs: list[tuple[dict[int, Value], dict[str, Value]]] = []  # for each observed case
+
+    def rewritten(self, patches: Iterable[Patch]) -> Rewrite:
+        return self.place._replace(text=patched(self.text, patches, self.start))
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        """For every node that an edit may touch, in the order of the source."""
+        parents: dict[ast.AST, ast.AST] = {}
+        root = ast.Module(self.body, [])
+        pending: list[tuple[ast.AST, ast.AST]] = [(item, root) for item in reversed(self.body)]
+        while pending:
+            node, parent = pending.pop()
+            parents[node] = parent
+            pending += [(child, node) for child in reversed(list(_editable_children(node)))]
+        return parents
+
+    @cached_property
+    def expressions(self) -> list[ast.expr]:
+        return [node for node in self.parents if isinstance(node, ast.expr)]
+
+    @cached_property
+    def mentions(self) -> list[str]:
+        nodes = (node for statement in self.body for node in ast.walk(statement))
+        names = (getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes)
+        return list(dict.fromkeys(filter(None, names)))
+
+    @cached_property
+    def mentioned_variables(self) -> set[str]:
+        return {ast.unparse(node) for node in self.expressions if is_variable(node)}
+
+    @cached_property
+    def unread(self) -> set[str]:
+        """The parameters and local variables that nothing reads."""
+        nodes = (node for statement in self.body for node in ast.walk(statement))
+        read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+        counters = {ast.unparse(node.target) for node in self.parents if isinstance(node, ast.For)}
+        return set(self._first_bound) - read - counters if self.function else set()
+
+    @cached_property
+    def accumulated(self) -> set[str]:
+        """The variables that are added to."""
+        updates = (node for node in self.parents if isinstance(node, ast.AugAssign))
+        return {ast.unparse(node.target) for node in updates if isinstance(node.op, ast.Add)}
+
+    @cached_property
+    def assigned_once(self) -> set[str]:
+        names = (node for node in self.expressions if isinstance(node, ast.Name))
+        counts = Counter(name.id for name in names if isinstance(name.ctx, ast.Store))
+        return {name for name, count in counts.items() if count == 1}
+
+    @property
+    def is_attempt(self) -> bool:
+        """False for a function that computes nothing, where any repair would be the work itself."""
+        return not self.function or any(isinstance(node, _OPERATIONS) for node in self.parents)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        around = itertools.chain([node], self.ancestors(node))
+        return next(item for item in around if isinstance(item, ast.stmt))
+
+    def with_probes(self, number: int) -> Rewrite:
+        """The same code, reporting each expression that it evaluates."""
+        openings, closings = [], []
+        for node, index in self._probes.items():
+            start, end = self.file.span(node)
+            openings.append(Patch(start, start, f"({PROBE}({number}, {index})(("))
+            closings.append(Patch(end, end, ")))"))
+        return self.rewritten(closings + openings)
+
+    def forget(self) -> None:
+        self.runs = []
+        vars(self).pop("all_variables", None)
+
+    def note(self, number: int, observed: Observed) -> None:
+        self.runs.append((observed.expressions.get(number, {}), observed.variables.get(number, {})))
+
+    def ran(self, node: ast.AST, run: int) -> bool:
+        """Whether the node, or the nearest probe around it, was reached in an observed case."""
+        for item in itertools.chain([node], self.ancestors(node)):
+            if isinstance(item, ast.stmt):
+                own = [child for child in ast.iter_child_nodes(item) if child in self._probes]
+                if own:
+                    return any(self._probes[child] in self.runs[run][0] for child in own)
+            elif item in self._probes:
+                return self._probes[item] in self.runs[run][0]
+        return bool(self.runs[run][0])
+
+    def value(self, node: ast.AST) -> Value:
+        seen = (
+            expressions.get(self._probes.get(node, -1), UNKNOWN) for expressions, _ in self.runs
+        )
+        return next((value for value in seen if value != UNKNOWN), UNKNOWN)
+
+    def variables(self, node: ast.AST) -> dict[str, Value]:
+        """The variables that may have a value where the node stands."""
+        statement: Any = self.statement_of(node)
+        around = [statement, *self.ancestors(statement)]
+        loops = [item for item in around[1:] if isinstance(item, LOOPS)]
+        end = (loops[-1].end_lineno or 0) + 1 if loops else statement.lineno
+        inside = self._bound_within(statement)
+        return {
+            name: value
+            for name, value in self.all_variables.items()
+            if self._first_bound.get(name, 0) < end or name in inside
+        }
+
+    def sizes(self, node: ast.AST) -> list[str]:
+        """Expressions for the counts that are at hand, one for each distinct count."""
+        found: dict[tuple[tuple[int, ...], ...], str] = {}
+        variables = self.variables(node).items()
+        for name, value in sorted(variables, key=lambda item: item[1].kind != "int"):
+            if value.kind in ("int", "array", "list", "text", "collection"):
+                first = name if value.kind == "int" else f"len({name})"
+                for axis, text in enumerate([first, f"{name}.shape[1]"][: len(value.shape)]):
+                    counts = (
+                        seen.get(name, UNKNOWN).shape[axis : axis + 1] for _, seen in self.runs
+                    )
+                    found.setdefault(tuple(counts), text)
+        return list(found.values())
+
+    @cached_property
+    def _probes(self) -> dict[ast.AST, int]:
+        probed = [
+            node
+            for node in self.expressions
+            if stands_alone(node)
+            and not isinstance(node, ast.GeneratorExp)
+            and isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+            and getattr(self.parents[node], "func", None) is not node
+            and not isinstance(self.parents[node], ast.arguments)
+        ]
+        return {node: index for index, node in enumerate(probed)}
+
+    @cached_property
+    def all_variables(self) -> dict[str, Value]:
+        variables: dict[str, Value] = {}
+        for _, seen in self.runs:
+            for name, value in seen.items():
+                # The names come from the worker, and end up in the text of a repair.
+                is_name = name.removeprefix("self.").isidentifier() and not name.startswith("_")
+                if is_name and name != "self" and value.kind not in ("module", "function"):
+                    variables.setdefault(name, value)
+        return variables
+
+    @cached_property
+    def _first_bound(self) -> dict[str, int]:
+        lines: dict[str, int] = {}
+        for node in self.parents:
+            if isinstance(node, ast.arg):
+                lines.setdefault(node.arg, 0)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                lines.setdefault(node.id, node.lineno)
+        return lines
+
+    def _bound_within(self, statement: ast.stmt) -> set[str]:
+        """The variables of a statement's own comprehensions."""
+        own = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
+        loops = (n for child in own for n in ast.walk(child) if isinstance(n, ast.comprehension))
+        return {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+
+
+def is_variable(node: ast.AST) -> bool:
+    """A name, or an attribute of self."""
+    owner = node.value if isinstance(node, ast.Attribute) else None
+    return isinstance(node, ast.Name) or getattr(owner, "id", "") == "self"
+
+
+def stands_alone(node: ast.AST) -> bool:
+    """Whether an expression means the same in parentheses, which `1:` and `*rest` do not."""
+    if isinstance(node, ast.Tuple):
+        return not any(isinstance(item, ast.Slice) for item in node.elts)
+    return isinstance(node, ast.expr) and not isinstance(node, (ast.Slice, ast.Starred))
+
+
+def _editable_children(node: ast.AST) -> Iterator[ast.AST]:
+    """Leaves out what no result depends on, and f-strings, whose positions are unreliable."""
+    if isinstance(node, (ast.JoinedStr, ast.Raise, ast.pattern)):
+        return
+    for field, value in ast.iter_fields(node):
+        if field not in ("annotation", "returns", "decorator_list", "ctx", "op", "ops"):
+            for child in value if isinstance(value, list) else [value]:
+                is_text = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
+                if isinstance(child, ast.AST) and not is_text:
+                    yield child
+
+
+class Code:
+    """A submission's files, and which of their definitions each graded function can reach."""
+
+    def __init__(self, upload: Upload, functions: Sequence[Function]) -> None:
+        self.upload = upload
+        self._homes = {item.name: upload.modules.get(item.module) for item in functions}
+        self._files: dict[str, SourceFile] = {}
+        self._reached: dict[str, list[Definition]] = {}
+        self._made: dict[ast.stmt, list[Definition]] = {}
+        self._by_stem: dict[str, list[str]] = {}
+        for path in upload.files:
+            if path.endswith(".py"):
+                stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+                self._by_stem.setdefault(stem, []).append(path)
+        for module, path in upload.modules.items():
+            self._by_stem[module.rpartition(".")[2]] = [path]
+
+    def is_graded(self, file: SourceFile, name: str) -> bool:
+        return self._homes.get(name) == file.name
+
+    def reached_by(self, function: Function) -> list[Definition]:
+        """Its own code and its private helpers, nearest first. Other graded code is left out."""
+        if function.name not in self._reached:
+            self._reached[function.name] = self._search_from(function)
+        return self._reached[function.name]
+
+    def _search_from(self, function: Function) -> list[Definition]:
+        home = self._homes[function.name]
+        if home is None:
+            return []
+        file = self._file(home)
+        found = _script_lines(file) if function.is_script else []
+        pending = [(file, name) for lines in found for name in lines.mentions]
+        pending.append((file, function.name))
+        seen, room = set[tuple[str, int]](), MAX_SEARCHED_CHARACTERS
+        for where, name in pending:
+            for owner, statement in self.bindings(where, name):
+                is_other = self.is_graded(owner, name) and name != function.name
+                is_listed = function.is_script and owner is file and not _defines(statement)
+                if is_other or is_listed or (owner.name, statement.lineno) in seen or room < 0:
+                    continue
+                seen.add((owner.name, statement.lineno))
+                bases = getattr(statement, "bases", [])
+                pending += [(owner, base.id) for base in bases if isinstance(base, ast.Name)]
+                for definition in self._made.setdefault(statement, _definitions(owner, statement)):
+                    found.append(definition)
+                    room -= len(definition.text)
+                    pending += [(owner, mentioned) for mentioned in definition.mentions]
+        return found
+
+    def bindings(self, file: SourceFile, name: str) -> list[tuple[SourceFile, ast.stmt]]:
+        """The top-level statements that a name in a file may stand for."""
+        aliases = (alias for node in file.imports for alias in node.names if alias.asname == name)
+        if original := next((alias.name for alias in aliases), None):
+            others = self._imported_by(file)[1:]
+            return [(o, item) for o in others for item in o.statements if _binds(item, original)]
+        for other in self._imported_by(file):
+            if statements := [item for item in other.statements if _binds(item, name)]:
+                return [(other, statements[-1])]
+        return []
+
+    def visible_functions(self, file: SourceFile) -> Iterator[tuple[SourceFile, ast.FunctionDef]]:
+        """The submission's functions that the file can call by their bare names."""
+        imported = {alias.name for node in file.imports for alias in node.names}
+        for other in self._imported_by(file):
+            for item in other.statements:
+                if isinstance(item, ast.FunctionDef) and (
+                    other is file or item.name in imported or "*" in imported
+                ):
+                    yield other, item
+
+    def _imported_by(self, file: SourceFile) -> list[SourceFile]:
+        """The file, and then the submission's files that it imports, directly or not."""
+        files = [file]
+        for importer in files:
+            for node in importer.imports:
+                dotted = [getattr(node, "module", None) or "", *(a.name for a in node.names)]
+                for stem in ".".join(dotted).split("."):
+                    known = map(self._file, self._by_stem.get(stem, [])[:3])
+                    files += [other for other in known if other not in files]
+        return files
+
+    def _file(self, path: str) -> SourceFile:
+        if path not in self._files:
+            self._files[path] = SourceFile(path, self.upload.files[path].decode(errors="replace"))
+        return self._files[path]
+
+
+def _defines(statement: ast.stmt) -> bool:
+    return isinstance(statement, (ast.FunctionDef, ast.ClassDef))
+
+
+def _binds(statement: ast.stmt, name: str) -> bool:
+    if isinstance(statement, ast.Assign):
+        return any(getattr(target, "id", None) == name for target in statement.targets)
+    return getattr(statement, "name", None) == name
+
+
+def _definitions(file: SourceFile, statement: Any) -> list[Definition]:
+    if isinstance(statement, ast.ClassDef):
+        methods = (item for item in statement.body if isinstance(item, ast.FunctionDef))
+        return [Definition(file, f"{statement.name}.{item.name}", [item]) for item in methods]
+    name = getattr(statement, "name", None) or ast.unparse(statement.targets[0])
+    return [Definition(file, name, [statement])]
+
+
+def _script_lines(file: SourceFile) -> list[Definition]:
+    """Each run of top-level statements between a script's definitions."""
+    runs = itertools.groupby(file.statements, lambda s: _defines(s) or isinstance(s, _IMPORTS))
+    return [Definition(file, "", list(run)) for skipped, run in runs if not skipped]

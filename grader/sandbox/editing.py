@@ -1,0 +1,272 @@
+"""The worker's half of the search for a repair: running the submission with parts rewritten.
+
+The judge sends new text and ordinary calls, and compares the results itself. A worker is
+sent this module's code when a search starts, so it may import nothing else of the grader's.
+"""
+
+from __future__ import annotations
+import __future__
+
+import contextlib
+import copy
+import gc
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from types import FrameType, FunctionType, ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+if TYPE_CHECKING:
+    from .loader import Loader
+
+PROBE = "__probe__"  # `__probe__(definition, expression)(value)` reports a value and returns it
+MAX_VARIABLES = 60
+_STEPS_BETWEEN_WEIGHINGS = 8
+_BYTES_PER_STEP = 2_000  # a line that handles large arrays counts for several
+_LEAST_ROOM, _MOST_ROOM = 1 << 18, 1 << 26
+_FILE_EVENTS = ("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.truncate", "os.chmod")
+_OUTWARD_EVENTS = ("os.system", "os.exec", "os.fork", "os.kill", "subprocess.", "socket.")
+_KINDS: list[tuple[Any, str]] = [
+    ((bool, np.bool_), "bool"),
+    ((int, np.integer), "int"),
+    ((float, complex, np.number), "float"),
+    (str, "text"),
+    ((list, tuple, range), "list"),
+    ((dict, set), "collection"),
+    (ModuleType, "module"),
+    (np.random.Generator, "generator"),
+]
+
+
+class Rewrite(NamedTuple):
+    """New text for a function, a method or some top-level lines."""
+
+    file: str
+    name: str  # such as "f" or "Model.fit", a top-level variable, or "" for lines of a script
+    code_line: int  # where the function's code object starts, decorators included; else 0
+    first_line: int
+    last_line: int
+    text: str
+
+
+_rewrites = msgspec.msgpack.Decoder(list[Rewrite])
+
+
+class Value(NamedTuple):
+    """What the judge is told of a value, so that it tries only edits that can fit."""
+
+    kind: str
+    shape: tuple[int, ...] = ()  # for an int, the int itself
+
+
+class Observed(msgspec.Struct):
+    """What the probes saw, by definition. An expression that raised has the kind "unknown"."""
+
+    expressions: dict[int, dict[int, Value]] = {}
+    variables: dict[int, dict[str, Value]] = {}
+
+
+class CutOff(BaseException):
+    """Ends a call that has taken too many steps, or has built too large a value."""
+
+
+class Editor:
+    """Puts rewritten code in the place of the submission's own, and counts the steps that it takes.
+
+    An edit can make a loop endless. Counting lines ends it at the same point on every machine, and
+    costs no new process.
+    """
+
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._steps = self._allowed = self._largest = 0
+        self._room = _MOST_ROOM
+        self._running = False
+        self._observed = Observed()
+        self._frames: dict[tuple[int, object], FrameType] = {}
+        self._undo: list[Callable[[], object]] = []
+        namespaces = [vars(module) for module in loader.modules.values()]
+        self._globals = [(names, _copies(names)) for names in namespaces]
+        gc.unfreeze()  # or the collector would not see what was imported before the fork
+        self._functions = [f for f in gc.get_referrers(*namespaces) if type(f) is FunctionType]
+        gc.freeze()
+        self._caches = [
+            value
+            for names in namespaces
+            for value in names.values()
+            if type(value).__name__ == "_lru_cache_wrapper"
+        ]
+        loader.builtins[PROBE] = self._probe
+        sys.addaudithook(self._forbid_harm)
+
+    def edit(self, rewrites: bytes, steps: int) -> int:
+        """Replaces the last edit by this one, and returns how many steps the last one took.
+
+        The calls that follow may take `steps` in all, or any number if that is 0.
+        """
+        taken, self._steps, self._allowed = self._steps, 0, steps
+        self._restore()
+        try:
+            # From the end of the file, so that the lines of the others stay where they are.
+            for rewrite in sorted(_rewrites.decode(rewrites), key=lambda r: -r.first_line):
+                self._apply(rewrite)
+        except Exception:
+            self._allowed = -1  # the calls that follow must not pass for this edit's
+        return taken
+
+    def observe(self) -> str:
+        """What the probes have seen since this was last asked."""
+        for (definition, _), frame in self._frames.items():
+            variables = dict(frame.f_locals)
+            attributes = getattr(variables.get("self"), "__dict__", {})
+            variables.update((f"self.{name}", value) for name, value in attributes.items())
+            self._observed.variables.setdefault(definition, {}).update(
+                (name, _described(value)) for name, value in list(variables.items())[:MAX_VARIABLES]
+            )
+        observed, self._observed, self._frames = self._observed, Observed(), {}
+        self._room = min(max(_LEAST_ROOM, 8 * self._largest), _MOST_ROOM)
+        return msgspec.json.encode(observed).decode()
+
+    def counted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function, as it is to be called while an edit is in place."""
+        if function in (self.edit, self.observe):
+            return function
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            if self._allowed and self._steps > self._allowed:
+                raise CutOff
+            self._running = True
+            sys.settrace(self._enter if self._allowed else None)
+            try:
+                return function(*arguments, **keywords)
+            finally:
+                sys.settrace(None)
+                self._running = False
+
+        return call
+
+    def _restore(self) -> None:
+        """Undoes the last edit, and forgets what the code has remembered under it."""
+        while self._undo:
+            self._undo.pop()()
+        for names, saved in self._globals:
+            names.update(_copies(saved))
+        for cache in self._caches:
+            cache.cache_clear()
+
+    def _apply(self, rewrite: Rewrite) -> None:
+        loader = self._loader
+        # A script, and a file that only a script imports, are read anew for each run.
+        source = loader.source(rewrite.file)
+        lines = source.split("\n")
+        lines[rewrite.first_line - 1 : rewrite.last_line] = [rewrite.text.removesuffix("\n")]
+        loader.replace(rewrite.file, "\n".join(lines))
+        self._undo.append(partial(loader.replace, rewrite.file, source))
+        path = os.path.join(loader.root, *rewrite.file.split("/"))
+        if path not in loader.modules or not rewrite.name:
+            return
+        names = vars(loader.modules[path])
+        owner, _, name = rewrite.name.rpartition(".")
+        text = f"class {owner}:\n{rewrite.text}" if owner else rewrite.text
+        made: dict[str, Any] = {} if rewrite.code_line else names
+        exec(compile(text, path, "exec", __future__.annotations.compiler_flag, True), names, made)
+        if rewrite.code_line:
+            new = vars(made[owner])[name] if owner else made[name]
+            self._swap(new, path, rewrite.code_line)
+
+    def _swap(self, new: FunctionType, path: str, line: int) -> None:
+        """Changes functions in place, which covers every name that they were imported under."""
+        for function in self._functions:
+            code, changes = function.__code__, dict[str, Any]()
+            if (code.co_filename, code.co_firstlineno, code.co_name) == (path, line, new.__name__):
+                changes["__code__"] = new.__code__.replace(co_firstlineno=line)
+            elif code.co_filename == path or function.__qualname__ != new.__qualname__:
+                continue
+            # A graded function that is being watched has other code for now, but its own defaults.
+            changes.update(__defaults__=new.__defaults__, __kwdefaults__=new.__kwdefaults__)
+            for attribute, value in changes.items():
+                old = getattr(function, attribute)
+                self._undo.append(partial(setattr, function, attribute, old))
+                setattr(function, attribute, value)
+
+    def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
+        return self._step if frame.f_code.co_filename.startswith(self._loader.root) else None
+
+    def _step(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._steps += 1
+        if self._steps % _STEPS_BETWEEN_WEIGHINGS == 0:
+            # A value that doubles in a loop would fill the memory long before the steps run out.
+            largest = max(map(_weight, frame.f_locals.values()), default=0)
+            self._largest = max(self._largest, largest)
+            self._steps += largest // _BYTES_PER_STEP
+            if self._steps > self._allowed or largest > self._room:
+                self._steps = self._allowed + 1
+                raise CutOff
+        return self._step
+
+    def _probe(self, definition: int, expression: int) -> Callable[[Any], Any]:
+        frame = sys._getframe(1)
+        self._frames[definition, frame.f_code] = frame
+        seen = self._observed.expressions.setdefault(definition, {})
+        if expression in seen:
+            return _unchanged
+        seen[expression] = Value("unknown")
+
+        def note(value: Any) -> Any:
+            seen[expression] = _described(value)
+            return value
+
+        return note
+
+    def _forbid_harm(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Nobody wrote the edited code, and in the handout it runs among the student's files."""
+        if not self._running:
+            return
+        if event.startswith(_OUTWARD_EVENTS):
+            raise PermissionError(event)
+        if event in _FILE_EVENTS or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            scratch = os.path.dirname(self._loader.root) + os.sep
+            temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "numgrade-")
+            for path in arguments[: 2 if event == "os.rename" else 1]:
+                if isinstance(path, int) or path == os.devnull:
+                    continue
+                if not os.path.realpath(os.fsdecode(path)).startswith((scratch, temporary)):
+                    raise PermissionError(path)
+
+
+def _unchanged(value: Any) -> Any:
+    return value
+
+
+def _copies(names: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: copy.copy(value) if type(value) in (list, dict, set) else value
+        for name, value in names.items()
+        if not name.startswith("__")
+    }
+
+
+def _weight(value: Any) -> int:
+    """A value's bytes, with a long integer counting for more: it is slow to multiply."""
+    if type(value) is int:
+        return 8 * value.bit_length()
+    return sys.getsizeof(value) if type(value) in (np.ndarray, list, tuple, str, dict, set) else 0
+
+
+def _described(value: Any) -> Value:
+    kind = next((kind for types, kind in _KINDS if isinstance(value, types)), "other")
+    with contextlib.suppress(Exception):  # the value's class may be the student's
+        if kind == "int":
+            return Value(kind, (max(min(int(value), 1 << 30), -1 << 30),))
+        if kind in ("text", "list", "collection"):
+            return Value(kind, (len(value),))
+        if kind == "other" and callable(value):
+            return Value("function")
+        if kind == "other" and hasattr(value, "shape"):
+            return Value("array" if value.shape else "float", tuple(map(int, value.shape)))
+    return Value(kind)
