@@ -4,11 +4,19 @@ set -euo pipefail
 umask 022  # workers run as other users, and must be able to read the libraries
 root="$(realpath "${AUTOGRADER_DIR:-/autograder}")"
 
-if ! python3 -c 'import ctypes, ensurepip, venv; ctypes.CDLL("libseccomp.so.2")' 2>/dev/null; then
+# The image's own Python grades, unless assignment.toml asks for a newer one.
+wanted="$(cat "$root/source/python_version")"
+python=python3
+python3 -c "import sys; sys.exit(sys.version_info < (${wanted/./, }))" || python="python$wanted"
+
+if ! "$python" -c 'import ctypes, ensurepip, venv; ctypes.CDLL("libseccomp.so.2")' 2>/dev/null; then
     apt-get update
-    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends python3-venv libseccomp2
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$python-venv" libseccomp2 || {
+        echo "$python could not be installed. Choose a base image that has Python $wanted." >&2
+        exit 1
+    }
 fi
-python3 -m venv "$root/venv"
+"$python" -m venv "$root/venv"
 "$root/venv/bin/python" -m pip install --quiet --requirement "$root/source/requirements.txt"
 
 cd "$root/source"

@@ -15,40 +15,43 @@ import numpy as np
 
 from .authoring.storage import pack_unit, unit_path, unpack_unit
 from .bank import SUITE, Bank, Unit
-from .config import FILE_NAME, choices, read_settings
+from .config import FILE_NAME, choices, given_paths, read_settings
 from .errors import AuthorError, Refusal
 from .files import cache_folder, read_tree, write_atomically
-from .locating import PACKAGE
+from .locating import FROZEN, PACKAGE
 from .seeds import secret_seed, seed_path
 
 if TYPE_CHECKING:
     from .authoring.discover import UnitSource
 
-FROZEN = "frozen"  # the folder of a built zip that holds its bank
 _SHAPES_THE_BANK = ("authoring", "kinds", "sandbox", "suite", "upload", "values")
 _BANKS_KEPT = 20
 
 
 class Assignment:
+    """An assignment's folder, with the units that are on. Its parts are read when first needed."""
+
     def __init__(self, folder: Path, units: str | None = None) -> None:
         self.folder, self.settings = folder, read_settings(folder)
         settings = self.settings
         self.is_frozen = (folder / FROZEN).is_dir()
-        self.reference = folder / settings.reference
-        self.checks = folder / (settings.suite or settings.checks)
-        for key, path in [
-            ("reference", self.reference),
-            ("suite" if settings.suite else "checks", self.checks),
-        ]:
-            if (
-                not path.is_dir()
-                or folder.is_relative_to(path.resolve())
-                or not path.resolve().is_relative_to(folder)
-            ):
-                raise AuthorError(
-                    f"{FILE_NAME}: `{key}` must name a folder inside {folder}; {path} is not one."
-                )
+        self._checks_name = Path(settings.suite or settings.checks).as_posix()
+        self.reference = self._subfolder("reference", settings.reference)
+        if folder == PACKAGE / "bundled":  # in a wheel too, the checks are grader/checks
+            settings.checks = str(PACKAGE / "checks")
+            self.checks = Path(settings.checks)
+        else:
+            key = "suite" if settings.suite else "checks"
+            self.checks = self._subfolder(key, self._checks_name)
         self.units = [SUITE] if settings.suite else self._chosen(units)
+
+    def _subfolder(self, key: str, name: str) -> Path:
+        path = self.folder / name
+        if not path.is_dir() or self.folder not in path.resolve().parents:
+            raise AuthorError(
+                f"{FILE_NAME}: `{key}` must name a folder inside {self.folder}; {path} is not one."
+            )
+        return path
 
     def _chosen(self, option: str | None) -> list[str]:
         listed = list(dict.fromkeys(self.settings.units + self.settings.optional_units))
@@ -75,21 +78,20 @@ class Assignment:
 
     @cached_property
     def sources(self) -> dict[str, bytes]:
-        """The reference, checks and data, by their paths in the assignment's folder."""
-        files = {
-            f"{folder.relative_to(self.folder).as_posix()}/{name}": data
-            for folder in (self.reference, self.checks)
-            for name, data in read_tree(folder).items()
-        }
+        """The reference, checks, given files and data, by their paths in the assignment."""
+        reference = self.reference.relative_to(self.folder).as_posix()
+        files = {f"{reference}/{name}": data for name, data in self.reference_files.items()}
+        files |= {f"{self._checks_name}/{n}": data for n, data in read_tree(self.checks).items()}
+        for name, path in given_paths(self.folder, self.settings).items():
+            files[path.relative_to(self.folder).as_posix()] = self.given_files[name]
         for key, name in self.settings.data.items():
-            if not (self.folder / name).is_file() or not (
-                self.folder / name
-            ).resolve().is_relative_to(self.folder):
+            path = self.folder / name
+            if not path.is_file() or not path.resolve().is_relative_to(self.folder):
                 raise AuthorError(
                     f"{FILE_NAME}: `data.{key}` must name a file inside {self.folder}; "
                     f"{name} is not one."
                 )
-            files[Path(name).as_posix()] = (self.folder / name).read_bytes()
+            files[Path(name).as_posix()] = path.read_bytes()
         return files
 
     @cached_property
@@ -97,12 +99,18 @@ class Assignment:
         return read_tree(self.reference)
 
     @cached_property
+    def given_files(self) -> dict[str, bytes]:
+        """What is handed out and stands beside student code, by its path there."""
+        paths = given_paths(self.folder, self.settings)
+        return {name: path.read_bytes() for name, path in paths.items()}
+
+    @cached_property
     def seed_path(self) -> Path:
         return seed_path(self.folder, self.settings.cases.secret_seed_file)
 
     @cached_property
     def secret_seed(self) -> str:
-        return secret_seed(self.seed_path)
+        return secret_seed(self.folder, self.seed_path)
 
     @cached_property
     def version(self) -> str:
@@ -116,6 +124,7 @@ class Assignment:
             (PACKAGE / "bank.py").read_bytes(),
             self.settings.cases,
             self.settings.data,
+            self.settings.given,
             self.settings.suite and self.settings.visibility,
             self.secret_seed,
             np.__version__,

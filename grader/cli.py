@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import AuthorError, Refusal
+from .locating import has_own_engine, locate
 
 if TYPE_CHECKING:
     from .assignment import Assignment
@@ -22,6 +23,12 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     if options.command in (_grade, _batch) and not options.path.exists():
         raise Refusal(f"{options.path} does not exist.")
+    if "assignment" in options:
+        options.assignment = locate(options.assignment, getattr(options, "path", None))
+        if has_own_engine(options.assignment):
+            from .pinned import run_pinned
+
+            return run_pinned(options.assignment, arguments, bool(vars(options).get("scheduler")))
     return options.command(options)
 
 
@@ -102,11 +109,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _assignment(options: argparse.Namespace) -> Assignment:
     from .assignment import Assignment
-    from .locating import locate
 
-    folder = locate(options.assignment, getattr(options, "path", None))
-    os.chdir(folder.anchor)  # new interpreters import from the current folder
-    return Assignment(folder, options.units)
+    os.chdir(options.assignment.anchor)  # new interpreters import from the current folder
+    return Assignment(options.assignment, options.units)
 
 
 def _path(text: str) -> Path:

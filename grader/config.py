@@ -4,12 +4,13 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, field
 
 from .errors import AuthorError
+from .files import list_tree
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -17,6 +18,8 @@ else:
     import tomli as tomllib
 
 FILE_NAME = "assignment.toml"
+Python = Literal["3.10", "3.11", "3.12", "3.13"]
+DEFAULT_PYTHON: Python = "3.10"  # that of Gradescope's default image
 Visibility = Literal["visible", "hidden", "after_due_date", "after_published"]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
@@ -25,7 +28,7 @@ Percent = Annotated[float, Meta(ge=0, le=100)]
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True):
-    pass
+    """A table of the file. An unknown key is refused, since it is usually a misspelt one."""
 
 
 class Shares(Table):
@@ -38,17 +41,23 @@ class Shares(Table):
 
 
 class Visibilities(Table):
+    """When students see each kind of row."""
+
     public: Visibility = "visible"
     hidden: Visibility = "after_published"
 
 
 class Cases(Table):
+    """Where cases come from, and how many there are."""
+
     public_seed: int = 0
     secret_seed_file: str = ".secret-seed"
     scale: Annotated[float, Meta(gt=0, le=100)] = 1.0
 
 
 class Limits(Table):
+    """What a submission may use."""
+
     call_seconds: Positive = 1.2
     total_seconds: Positive = 420
     memory_mb: Count = 256
@@ -56,6 +65,8 @@ class Limits(Table):
 
 
 class Imports(Table):
+    """The packages that a submission may use, and those that it may not."""
+
     available: list[str] = field(default_factory=lambda: ["numpy", "pandas", "scipy", "tqdm"])
     forbidden: list[str] = field(
         default_factory=lambda: ["sklearn", "statsmodels", "torch", "jax", "scipy.optimize"]
@@ -63,6 +74,8 @@ class Imports(Table):
 
 
 class Late(Table):
+    """The penalty for handing in late."""
+
     percent_per_day: Percent
     grace_minutes: NotNegative = 0
     max_percent: Percent = 100
@@ -70,16 +83,22 @@ class Late(Table):
 
 
 class Attempts(Table):
+    """How often a student may hand in."""
+
     limit: Count
     period_hours: Positive = 24
 
 
 class Settings(Table):
+    """The whole file."""
+
     format: Literal[1] = 1
     title: str = "Homework"
     reference: str = "reference"
     checks: str = "checks"
     suite: str | None = None
+    given: list[str] = []  # files and folders that are handed out, and are there at grading
+    python: Python = DEFAULT_PYTHON
     units: list[str] = []
     optional_units: list[str] = []
     points: Positive = 100
@@ -107,7 +126,31 @@ def read_settings(folder: Path) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise AuthorError(f"{path} is not valid TOML: {error}{_quoted(str(error), text)}") from None
     except msgspec.ValidationError as error:
-        raise AuthorError(f"{path}: {_with_fix(str(error), data)}") from None
+        problems = _problems(data, Settings, "")
+        raise AuthorError(f"{path}: {next(problems, error)}") from None
+
+
+def given_paths(folder: Path, settings: Settings) -> dict[str, Path]:
+    """Each file that is handed out, by its path in the handout. It may lie with the reference."""
+    reference, paths = folder / settings.reference, {}
+    secret = [settings.suite or settings.checks, settings.cases.secret_seed_file, FILE_NAME]
+    secret_paths = [(folder / name).resolve() for name in [*secret, *settings.data.values()]]
+    for name in settings.given:
+        found = (folder / name if (folder / name).exists() else reference / name).resolve()
+        root = (reference if found.is_relative_to(reference.resolve()) else folder).resolve()
+        if not found.exists() or root not in found.parents:
+            raise AuthorError(
+                f"{FILE_NAME}: `given` names {name}, which is no file or folder inside {folder} "
+                "or inside its reference."
+            )
+        if any(found.is_relative_to(path) or path.is_relative_to(found) for path in secret_paths):
+            raise AuthorError(
+                f"{FILE_NAME}: `given` names {name}, which would hand out the checks, the seed, "
+                "these settings or a file of [data]. Those stay secret."
+            )
+        for file in list_tree(found).values() if found.is_dir() else [found]:
+            paths[Path(file).relative_to(root).as_posix()] = Path(file)
+    return paths
 
 
 def choices(wrong: str, known: list[str]) -> str:
@@ -136,71 +179,67 @@ def _quoted(problem: str, text: str) -> str:
     return f"\n    {line}{fix}"
 
 
-_PLAIN = {
-    "`float`": "a number",
-    "`int`": "a whole number",
-    "`str`": "text in quotes",
-    "`bool`": "true or false",
-    "`array`": "a list",
-    "`object`": "a table",
-    "> 0.0": "above 0",
-    ">= ": "of at least ",
-    "<= ": "of at most ",
-    ".0": "",
+_KINDS = {
+    "FloatType": "a number",
+    "IntType": "a whole number",
+    "StrType": "text in quotes",
+    "BoolType": "true or false",
+    "ListType": "a list of names in quotes",
+    "DictType": "a table",
+    "StructType": "a table",
 }
+_BOUNDS = {"gt": "above", "ge": "from", "le": "up to"}
 
 
-def _with_fix(problem: str, data: dict[str, Any]) -> str:
-    """Adds what would have been accepted to one of msgspec's messages."""
-    what, _, where = problem.partition(" - at `$.")
-    key = where.rstrip("`")
-    tables = dict(_schemas(msgspec.inspect.type_info(Settings), ""))
-    schema = tables.get(key)
-    if "unknown field" in what:
-        wrong = what.partition("`")[2][:-1]
-        fix = choices(wrong, [entry.name for entry in schema.fields] if schema else [])
-        for known in tables:
-            table, _, name = known.rpartition(".")
-            if name == wrong:
-                fix = f"Move it under [{table}]." if table else "Move it above the first table."
-        return f"unknown key `{f'{key}.{wrong}'.lstrip('.')}`. {fix}"
-    if "missing required field" in what:
-        return f"`{key}.{what.split('`')[1]}` is missing. Add it under [{key}]."
-    if values := getattr(schema, "values", None):
-        wrong = f"cannot be {what.partition('value ')[2]}" if "enum value" in what else "is wrong"
-        if what.endswith("got `str`"):
-            wrong = "cannot be in quotes"
-        return f"`{key}` {wrong}. Use one of: {', '.join(map(str, values))}."
-    if key.endswith("[...]"):
-        key = key.removesuffix("[...]")
-        name = _culprit(data, key, problem)
-        if name in tables:
-            return f"`{name}` is under [{key}]. Move it above the first table."
-        key += f".{name}"
-    what = what.replace(" | null", "")
-    for jargon, plain in _PLAIN.items():
-        what = what.replace(jargon, plain)
-    return f"`{key}` is wrong. {what}."
-
-
-def _schemas(schema: Any, key: str) -> Iterator[tuple[str, Any]]:
-    schema = getattr(schema, "types", [schema])[0]  # an optional table's own type
-    yield key, schema
-    for entry in getattr(schema, "fields", ()):
-        yield from _schemas(entry.type, f"{key}.{entry.name}".lstrip("."))
-
-
-def _culprit(data: dict[str, Any], key: str, problem: str) -> str:
-    """msgspec does not say which entry of a free-form table it means, so each is tried alone."""
-    table = data
-    for part in key.split("."):
-        table = table[part]
-    for name, value in list(table.items()):
-        table.clear()
-        table[name] = value
+def _problems(value: Any, kind: Any, key: str) -> Iterator[str]:
+    """What is wrong with a value that should be of type `kind`, each with the fix."""
+    kind = _required(kind)
+    if isinstance(value, dict) and hasattr(kind, "__struct_fields__"):
+        fields = {entry.name: entry for entry in msgspec.structs.fields(kind)}
+        for name, item in value.items():
+            inner = f"{key}.{name}".lstrip(".")
+            if name in fields:
+                yield from _problems(item, fields[name].type, inner)
+            else:
+                yield f"unknown key `{inner}`. {_move(name) or choices(name, list(fields))}"
+        for name, entry in fields.items():
+            if entry.required and name not in value:
+                yield f"`{key}.{name}` is missing. Add it under [{key}]."
+    elif isinstance(value, dict) and get_origin(kind) is dict:
+        for name, item in value.items():
+            for problem in _problems(item, get_args(kind)[1], f"{key}.{name}"):
+                yield f"`{name}` is under [{key}]. {_move(name)}" if _move(name) else problem
+    else:
         try:
-            msgspec.convert(data, Settings)
-        except msgspec.ValidationError as error:
-            if str(error) == problem:
-                break
-    return name
+            msgspec.convert(value, kind)
+        except msgspec.ValidationError:
+            yield f"`{key}` cannot be {_written(value)}. {_expected(kind)}"
+
+
+def _required(kind: Any) -> Any:
+    return get_args(kind)[0] if type(None) in get_args(kind) else kind
+
+
+def _written(value: Any) -> str:
+    return str(value) if isinstance(value, float) else msgspec.json.encode(value).decode()
+
+
+def _expected(kind: Any) -> str:
+    if get_origin(kind) is Literal:
+        return f"Use one of: {', '.join(map(_written, get_args(kind)))}."
+    schema = msgspec.inspect.type_info(kind)
+    words = [_KINDS[type(schema).__name__]]
+    for name, word in _BOUNDS.items():
+        if (bound := getattr(schema, name, None)) is not None:
+            words.append(f"{word} {bound:,.0f}")
+    return f"Write {' '.join(words)}."
+
+
+def _move(name: str) -> str:
+    """Where a key belongs, if it is one of the file's."""
+    if name in Settings.__struct_fields__:
+        return "Move it above the first table."
+    for entry in msgspec.structs.fields(Settings):
+        if name in getattr(_required(entry.type), "__struct_fields__", ()):
+            return f"Move it under [{entry.name}]."
+    return ""

@@ -22,7 +22,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read_tree(folder: Path) -> dict[str, bytes]:
+def list_tree(folder: Path) -> dict[str, str]:
     """The files under a trusted folder by relative path, without caches and hidden files."""
     files = {}
     for parent, folders, names in os.walk(folder):
@@ -30,9 +30,16 @@ def read_tree(folder: Path) -> dict[str, bytes]:
         prefix = parent[len(str(folder)) + 1 :].replace(os.sep, "/")
         for name in names:
             if name[0] != ".":
-                with open(os.path.join(parent, name), "rb") as file:
-                    files[f"{prefix}/{name}" if prefix else name] = file.read()
+                files[f"{prefix}/{name}" if prefix else name] = os.path.join(parent, name)
     return dict(sorted(files.items()))
+
+
+def read_tree(folder: Path) -> dict[str, bytes]:
+    files = {}
+    for name, path in list_tree(folder).items():
+        with open(path, "rb") as file:
+            files[name] = file.read()
+    return files
 
 
 def import_folder(name: str, folder: str | Path) -> ModuleType:
@@ -50,6 +57,21 @@ def cache_folder() -> Path:
     with contextlib.suppress(OSError):  # grading goes on without a cache
         (base / "numgrade").mkdir(0o700, parents=True, exist_ok=True)
     return base.absolute() / "numgrade"
+
+
+def unpacked(files: dict[str, bytes]) -> Path:
+    """A folder in the cache that holds these files."""
+    import hashlib
+
+    from msgspec import msgpack
+
+    folder = cache_folder() / "frozen" / hashlib.sha256(msgpack.encode(files)).hexdigest()[:24]
+    for name, data in files.items():
+        path = folder / name
+        is_there = path.is_file() and path.read_bytes() == data
+        if not is_there and path.resolve().is_relative_to(folder.resolve()):
+            write_atomically(path, data)
+    return folder
 
 
 def zipped(files: dict[str, bytes], executable: Collection[str] = ()) -> bytes:

@@ -36,7 +36,8 @@ class Marker:
 
     def reference(self) -> Upload:
         modules = {item.module: item.file for item in self.assignment.bank.wanted()}
-        return Upload(dict(self.assignment.reference_files), modules)
+        upload = Upload(dict(self.assignment.reference_files), modules)
+        return upload.with_given(self.assignment.given_files)
 
     def grade(
         self,
@@ -47,6 +48,7 @@ class Marker:
         draw: bool = False,
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
+        upload = upload.with_given(self.assignment.given_files)
         if settings.suite:
             from .suite.grading import grade_suite
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import sys
 from pathlib import Path
 
-import msgspec
-
 from .config import FILE_NAME
 from .errors import Refusal
-from .files import cache_folder, write_atomically
+from .files import unpacked
 
 PACKAGE = Path(__file__).resolve().parent
-# The wheel carries the built-in homework inside the package; a checkout has it alongside.
+# The built-in homework's checks are always PACKAGE / "checks". Its settings, reference and
+# scripts lie beside the package in a checkout, and inside it in a wheel, which has only one folder.
 BUILT_IN = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+FROZEN = "frozen"  # the folder of a built zip that holds its bank
+_ENTRY_POINT = "grader/__main__.py"
 
 
 def locate(given: Path | None, untrusted: Path | None = None) -> Path:
@@ -40,26 +40,20 @@ def locate(given: Path | None, untrusted: Path | None = None) -> Path:
     return here
 
 
+def has_own_engine(folder: Path) -> bool:
+    """Whether this is an unpacked autograder.zip, other than the one that is running."""
+    is_zip = (folder / FROZEN).is_dir() and (folder / _ENTRY_POINT).is_file()
+    return is_zip and folder != PACKAGE.parent
+
+
 def _unzipped(archive: Path) -> Path:
-    import zipfile
+    from .upload.reading import Unreadable, zip_entries
 
-    if not zipfile.is_zipfile(archive):
-        raise Refusal(f"{archive} is neither a folder nor an autograder.zip.")
-    with zipfile.ZipFile(archive) as opened:
-        if FILE_NAME not in opened.namelist():
-            raise Refusal(f"{archive} has no {FILE_NAME}: it is not an autograder.zip.")
-        return unpacked({name: opened.read(name) for name in opened.namelist() if name[-1] != "/"})
-
-
-def unpacked(files: dict[str, bytes]) -> Path:
-    """A frozen assignment's files as a folder in the cache."""
-    folder = (
-        cache_folder() / "frozen" / hashlib.sha256(msgspec.msgpack.encode(files)).hexdigest()[:24]
-    )
-    for name, data in files.items():
-        path = folder / name
-        if path.resolve().is_relative_to(folder.resolve()) and not (
-            path.is_file() and path.read_bytes() == data
-        ):
-            write_atomically(path, data)
+    try:
+        entries = zip_entries(archive, archive.name)
+        files = {entry.path: entry.read() for entry in entries}
+    except Unreadable:
+        raise Refusal(f"{archive} is neither a folder nor a whole autograder.zip.") from None
+    if FILE_NAME not in files or not has_own_engine(folder := unpacked(files).resolve()):
+        raise Refusal(f"{archive} is not an autograder.zip. `grader build` writes one.")
     return folder

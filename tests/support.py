@@ -9,7 +9,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from grader.locating import unpacked
+from grader.files import unpacked
 from grader.release.start import built_in_files
 
 ROOT = Path(__file__).resolve().parents[1]

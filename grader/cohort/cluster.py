@@ -15,7 +15,7 @@ from distributed.comm import CommClosedError
 
 from ..assignment import Assignment
 from ..errors import Refusal
-from ..locating import unpacked
+from ..files import unpacked
 from ..result import Result
 from .station import Station, engine_digest, fault
 

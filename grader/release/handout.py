@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib.metadata import packages_distributions
+from pathlib import Path
 
 from msgspec import msgpack
 
 from ..assignment import Assignment
 from ..config import Imports, Settings
 from ..errors import AuthorError
-from ..files import read_tree
+from ..files import list_tree
 from ..judge.grade import unfinished_rows
 from ..locating import PACKAGE
 from ..report.html import templates as pages
 from ..student.handout import FILE, Handout
 from .subjects import templates
 
-_STAFF_ONLY = ("bundled/", "authoring/", "checks/", "cohort/", "release/", "suite/")
+# The files and folders of the package that the self-check needs. Nothing else is handed out.
+STUDENT_PARTS = (
+    *("__init__.py", "__main__.py", "bank.py", "config.py", "errors.py", "files.py", "result.py"),
+    *("text.py", "diagnosis", "judge", "kinds", "report", "sandbox", "student", "upload", "values"),
+)
 _NEEDS = [
     "numpy>=2.2",
     'tomli; python_version < "3.11"',
@@ -32,7 +37,7 @@ _NEEDS = [
 ]
 _TESTS = '''"""`pytest` runs the same checks as `python -m grader check`."""
 
-from grader.student.testing import result, test_homework  # noqa: F401
+from grader.student.testing import result, test_homework, test_python_version  # noqa: F401
 '''
 _TELLING_LENGTH = 30  # shorter code turns up anywhere
 
@@ -43,7 +48,13 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
     for row in rows:
         row.visibility = "visible"
     # Only what the self-check needs: the rest of the settings can name students.
-    shared = Settings(title=settings.title, limits=settings.limits, imports=settings.imports)
+    shared = Settings(
+        title=settings.title,
+        python=settings.python,
+        limits=settings.limits,
+        imports=settings.imports,
+        given=settings.given,
+    )
     withheld = sum(row.max_score for row in rows if row.hidden)
     data = Handout(shared, bank.public(), [row for row in rows if not row.hidden], withheld)
     stubs = templates(assignment)
@@ -59,15 +70,20 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
         "README.md": write_up.encode(),
         "requirements.txt": requirements(settings.imports).encode(),
         "test_homework.py": _TESTS.encode(),
-        **{
-            f"grader/{name}": data
-            for name, data in read_tree(PACKAGE).items()
-            if not name.startswith(_STAFF_ONLY)
-        },
+        **engine_files(STUDENT_PARTS),
         f"grader/student/{FILE}": msgpack.encode(data),
     }
     require_no_secret(files, assignment)
     return files
+
+
+def engine_files(parts: Collection[str]) -> dict[str, bytes]:
+    """These files and folders of the package, by their paths in a zip."""
+    return {
+        f"grader/{name}": Path(path).read_bytes()
+        for name, path in list_tree(PACKAGE).items()
+        if name.partition("/")[0] in parts
+    }
 
 
 def requirements(imports: Imports) -> str:

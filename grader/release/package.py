@@ -6,14 +6,21 @@ import sys
 from pathlib import Path
 
 from ..assignment import Assignment
-from ..files import read_tree, write_atomically, zipped
+from ..files import write_atomically, zipped
 from ..judge.grade import unfinished_rows
-from ..locating import BUILT_IN, PACKAGE
+from ..locating import BUILT_IN
+from ..pinned import PYTHON_FILE
 from ..report.gradescope import results_json
 from ..result import Result
-from .handout import handout_files
+from ..seeds import FINGERPRINT_FILE, record_fingerprint
+from .handout import STUDENT_PARTS, engine_files, handout_files
 from .validate import validate
 
+# What autograder.zip holds of the package, beyond the handout's part.
+STAFF_PARTS = (
+    *("assignment.py", "cli.py", "grading.py", "illustrate.py", "locating.py", "parallel.py"),
+    *("pinned.py", "pool.py", "seeds.py", "authoring", "cohort", "release", "suite"),
+)
 _SCRIPTS = ("setup.sh", "run_autograder")
 
 
@@ -28,16 +35,13 @@ def build(assignment: Assignment, out: Path, trusted: bool) -> bool:
     for name, files in archives.items():
         write_atomically(out / name, zipped(files, executable=_SCRIPTS))
         print(f"Wrote {out / name}")
+    if not assignment.is_frozen and record_fingerprint(assignment.folder, assignment.secret_seed):
+        print(f"Wrote {assignment.folder / FINGERPRINT_FILE}. Commit it for your colleagues.")
     return True
 
 
 def autograder_files(assignment: Assignment) -> dict[str, bytes]:
     """The assignment's folder, frozen, with the engine beside it."""
-    engine = {
-        f"grader/{name}": data
-        for name, data in read_tree(PACKAGE).items()
-        if not name.startswith(("bundled/", "checks/"))
-    }
     scripts = {name: (BUILT_IN / name).read_bytes().replace(b"\r\n", b"\n") for name in _SCRIPTS}
     lists = [folder / "requirements.txt" for folder in dict.fromkeys([BUILT_IN, assignment.folder])]
     requirements = "\n".join(
@@ -49,6 +53,7 @@ def autograder_files(assignment: Assignment) -> dict[str, bytes]:
         **scripts,
         "requirements.txt": requirements.encode(),
         "unfinished.json": results_json(unfinished),
-        **engine,
+        PYTHON_FILE: f"{settings.python}\n".encode(),
+        **engine_files(STUDENT_PARTS + STAFF_PARTS),
         **assignment.frozen_files(),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from pathlib import Path
 
@@ -20,18 +21,19 @@ def start(folder: Path, from_built_in: bool) -> None:
     files[".gitignore"] = b".secret-seed\n__pycache__/\n*.zip\n"
     for name, data in files.items():
         write_atomically(folder / name, data)
-    secret_seed(folder / ".secret-seed")
+    secret_seed(folder, folder / ".secret-seed")
     print(
         f"Started an assignment in {folder}. Edit reference/ and checks/, then:\n\n"
-        f"    cd {shlex.quote(str(folder))}\n    grader validate\n    grader build --out dist"
+        f"    cd {shlex.quote(str(folder))}\n    grader validate\n    grader build --out dist\n\n"
+        "Commit everything but .secret-seed, and pass that file to your colleagues privately."
     )
 
 
 def built_in_files() -> dict[str, bytes]:
     """The built-in homework, laid out as an instructor's own."""
     homework = Assignment(BUILT_IN)
-    checks = homework.settings.checks.encode()
-    files = {FILE_NAME: (BUILT_IN / FILE_NAME).read_bytes().replace(checks, b"checks")}
+    settings = (BUILT_IN / FILE_NAME).read_bytes()
+    files = {FILE_NAME: re.sub(rb'(?m)^checks = ".*"', b'checks = "checks"', settings)}
     for part, folder in [("reference", homework.reference), ("checks", homework.checks)]:
         files.update((f"{part}/{name}", data) for name, data in read_tree(folder).items())
     return files

@@ -71,7 +71,8 @@ def _check(options: argparse.Namespace) -> int:
         from .debug import debug
 
         debug(handout, upload, result)
-    return int(any(row.outcome != "passed" for row in result.rows))
+    has_failure = any(row.outcome != "passed" for row in result.rows)
+    return int(has_failure or bool(handout.too_new(upload)))
 
 
 def _watch(options: argparse.Namespace) -> int:

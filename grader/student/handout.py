@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import re
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
@@ -15,9 +16,14 @@ from ..result import Result, Row
 from ..sandbox.interpreter import Process
 from ..sandbox.plain import PlainHost
 from ..upload.matching import Upload, read_upload
+from ..upload.sources import is_code, place
+from ..upload.versions import newer_than
 
 FILE = "public.bank"
 FOLDER = Path(__file__).resolve().parents[2]
+ARCHIVE = "submission.zip"
+_IMPORTS = re.compile(r"^[ \t]*(?:from[ \t]+\S+[ \t]+)?import[ \t]*(?:\([^)]*|.*)", re.MULTILINE)
+_HANDED_OUT = {ARCHIVE, "README.md", "requirements.txt", "test_homework.py"}
 
 
 class Handout(Struct):
@@ -45,6 +51,17 @@ class Handout(Struct):
     def read(self, notebook: bytes | None = None) -> Upload:
         return read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook)
 
+    def too_new(self, upload: Upload) -> list[str]:
+        """A notice for each line that may run here, and that the grader's Python rejects."""
+        notices, python = [], self.settings.python
+        for file in sorted(filter(is_code, needed(upload))):
+            source = upload.files[file].decode()
+            notices += [
+                f"{place(file, source, newer.line)}: {newer.sentence(python)} Write it another way."
+                for newer in newer_than(python, source)
+            ]
+        return notices
+
     def host(self, upload: Upload, started: Process | None = None) -> PlainHost:
         order = load_order(upload, self.bank, self.settings)
         host = PlainHost(order, self.settings.limits, deadline(self.settings))
@@ -55,10 +72,12 @@ class Handout(Struct):
         self, upload: Upload, only: list[str] | None, started: Process | None = None
     ) -> Result:
         rows = [replace(row) for row in self.rows]
-        return grade(
+        result = grade(
             Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True),
             self.host(upload, started),
         )
+        result.notices[:0] = self.too_new(upload)
+        return result
 
 
 def load() -> Handout:
@@ -66,3 +85,27 @@ def load() -> Handout:
     if not path.exists():
         raise Refusal("The self-check runs in an unpacked handout; `grader build` makes one.")
     return msgpack.decode(path.read_bytes(), type=Handout)
+
+
+def needed(upload: Upload) -> set[str]:
+    """The homework's files, and whatever of the student's they use."""
+    chosen = set(upload.modules.values())
+    unread = list(chosen)
+    while unread:
+        source = upload.files[unread.pop()].decode()
+        imported = set(re.findall(r"\w+", " ".join(_IMPORTS.findall(source))))
+        for name in upload.files.keys() - chosen - _HANDED_OUT:
+            path = PurePosixPath(name)
+            module = path.parent.name if path.stem == "__init__" else path.stem
+            # A file in a folder is reached only if something names the folder, too.
+            reachable = (
+                not path.parent.name
+                or path.parent.name in source
+                or any(PurePosixPath(c).parent == path.parent for c in chosen)
+            )
+            if path.suffix == ".py" and module in imported and reachable:
+                chosen.add(name)
+                unread.append(name)
+            elif not is_code(name) and re.search(rf"""['"/]{re.escape(path.name)}['"]""", source):
+                chosen.add(name)
+    return chosen

@@ -33,3 +33,8 @@ def test_homework(check: str, result: Result) -> None:
     if row.outcome != "passed":
         about = [notice for notice in result.notices if row.unit in notice]
         pytest.fail("\n\n".join([row.output, *about]), pytrace=False)
+
+
+def test_python_version() -> None:
+    if notices := _handout.too_new(_handout.read()):
+        pytest.fail("\n".join(notices), pytrace=False)

@@ -1,11 +1,18 @@
 """The zip, the wheel, and the shape of the package."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 
+from packaging.requirements import Requirement
+
+from grader.config import tomllib
+from grader.files import list_tree
+from grader.release.handout import STUDENT_PARTS, engine_files
+from grader.release.package import STAFF_PARTS
 from tests.support import ROOT, cli, run_autograder
 
 ENGINE = [path for path in (ROOT / "grader").rglob("*.py") if "checks" not in path.parts]
@@ -72,11 +79,32 @@ def test_the_wheel_has_one_package_and_grades_outside_the_checkout(tmp_path):
     assert [p.name for p in (tmp_path / "site").iterdir() if "dist-info" not in p.name] == [
         "grader"
     ]
+    assert (tmp_path / "site" / "grader" / "checks" / "bayes.py").exists()
     example = ROOT / "examples" / "submissions" / "in_loops"
     environment = {"PYTHONPATH": str(tmp_path / "site"), "XDG_DATA_HOME": str(tmp_path / "data")}
     run = cli("grade", example, "--units", "bayes", cwd=tmp_path, env=environment)
     assert "Score: 100 / 100" in run.stdout
     assert (tmp_path / "data" / "numgrade" / "secret-seed").exists()
+
+
+def test_every_part_of_the_engine_is_on_an_allow_list():
+    parts = {name.partition("/")[0] for name in list_tree(ROOT / "grader")}
+    assert parts - {*STUDENT_PARTS, *STAFF_PARTS} == {"checks"}
+
+
+def test_the_handouts_part_of_the_engine_imports_nothing_of_the_staffs():
+    for name, source in engine_files(STUDENT_PARTS).items():
+        if name.endswith(".py") and not name.startswith("grader/__"):
+            dots = r"\." * name.count("/")
+            for part in re.findall(rf"from {dots}(\w+)", source.decode()):
+                assert part in STUDENT_PARTS or f"{part}.py" in STUDENT_PARTS, name
+
+
+def test_the_zip_lists_every_package_that_the_engine_needs():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    listed = {Requirement(line).name for line in lines if not line.startswith("#")}
+    assert {Requirement(line).name for line in project["dependencies"]} - listed <= {"pytest"}
 
 
 def test_the_engine_knows_nothing_of_the_built_in_homework():

@@ -34,6 +34,7 @@ def banks(course):
 
 def test_two_graders_share_a_cold_cache(course):
     (course / ".secret-seed").unlink()
+    (course / "seed.fingerprint").unlink()
     with ThreadPoolExecutor() as threads:
         assert set(threads.map(score, [course] * 2)) == {"Score: 100 / 100"}
     assert len(banks(course)) == 1
