@@ -21,7 +21,7 @@ from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 from hypothesis import HealthCheck, given, settings
 
 from grader.assignment import Assignment
-from grader.authoring.specs import Case, Spec
+from grader.kinds.spec import Case, Spec
 from grader.locating import BUILT_IN
 from grader.values.codec import Rng
 

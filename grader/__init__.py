@@ -7,19 +7,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .authoring.api import (
-        compare,
-        every_schedule,
-        figure,
-        gradient,
-        holds,
-        jacobian,
-        legal_schedules,
-        matches,
-        one_of,
-        program,
-    )
-    from .authoring.catalogue import mistake, variant
     from .authoring.discover import data_file
     from .authoring.strategies import (
         Numbers,
@@ -32,25 +19,40 @@ if TYPE_CHECKING:
         vectors,
     )
     from .errors import AuthorError
+    from .kinds.body import figure, holds, matches
+    from .kinds.choice import one_of
+    from .kinds.compare import compare
+    from .kinds.derivative import gradient, jacobian
+    from .kinds.program import program
+    from .kinds.reference import mistake, variant
+    from .kinds.schedule import every_schedule, legal_schedules
     from .student.notebook import check
     from .values.tolerances import at_most, close
 
 _HOMES = {
-    ".authoring.api": "compare every_schedule figure gradient holds jacobian legal_schedules "
-    "matches one_of program",
-    ".authoring.catalogue": "mistake variant",
     ".authoring.discover": "data_file",
     ".authoring.strategies": "Numbers arguments classification_problems generators reals "
     "regression_problems seeded vectors",
     ".errors": "AuthorError",
-    ".values.tolerances": "at_most close",
+    ".kinds.body": "figure holds matches",
+    ".kinds.choice": "one_of",
+    ".kinds.compare": "compare",
+    ".kinds.derivative": "gradient jacobian",
+    ".kinds.program": "program",
+    ".kinds.reference": "mistake variant",
+    ".kinds.schedule": "every_schedule legal_schedules",
     ".student.notebook": "check",
+    ".values.tolerances": "at_most close",
 }
 
 
 def __getattr__(name: str) -> "Any":
     from importlib import import_module
+    from importlib.util import find_spec
 
+    if name == "__all__":  # a handout has only the part of the API that students can use
+        homes = [home for home in _HOMES if find_spec("." + home.split(".")[1], __name__)]
+        return [name for home in homes for name in _HOMES[home].split()]
     for home, names in _HOMES.items():
         if name in names.split():
             return getattr(import_module(home, __name__), name)

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from .authoring.storage import pack_unit, unit_path, unpack_unit
-from .bank import SUITE, Bank, Unit
+from .bank import SUITE, Bank, Unit, pack_unit, unit_path, unpack_unit
 from .config import FILE_NAME, choices, given_paths, read_settings
 from .errors import AuthorError, Refusal
 from .files import cache_folder, read_tree, write_atomically
@@ -123,6 +122,7 @@ class Assignment:
             [read_tree(PACKAGE / part) for part in _SHAPES_THE_BANK],
             (PACKAGE / "bank.py").read_bytes(),
             self.settings.cases,
+            self.settings.limits.call_seconds,
             self.settings.data,
             self.settings.given,
             self.settings.suite and self.settings.visibility,

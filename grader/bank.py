@@ -1,31 +1,35 @@
-"""The case bank as the judge reads it. `grader.cases` draws and stores it."""
+"""The bank: every case of an assignment with its right answer, drawn once and then replayed."""
 
 from __future__ import annotations
 
+import hashlib
+import zlib
 from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Raw, Struct, msgpack
 from msgspec.structs import replace
 
-from .kinds.body import Property, Scenario
-from .kinds.choice import Choice
-from .kinds.compare import Comparison
-from .kinds.derivative import Derivative
-from .kinds.program import Program
-from .kinds.trial import Trial
+from .kinds.trial import Figure, Trial
 from .result import Kind, Row
 from .upload.matching import Wanted
 
 SUITE = "suite"  # the one unit of a migrated unittest suite
-_trials = msgpack.Decoder(Comparison | Derivative | Choice | Property | Scenario | Program)
+# Spot cases are secret like the hidden ones. They carry no points, and only show whether a function
+# works on inputs that are not in the handout.
+Audience = Literal["public", "spot", "hidden"]
 _NO_MISTAKES = Raw(msgpack.encode([]))
 
 
 class Mistake(Struct):
+    """A known way to be wrong, which is named when a submission gives the same results."""
+
     id: str
     hint: str
     catalogued: bool = True
-    samples: dict[str, bytes] = {}  # its outputs, by the title of each public check
+    samples: dict[str, bytes] = {}  # its results, by the title of each public check
     fails_values: bool = False
     caught: bool = True  # by a public check
 
@@ -39,49 +43,59 @@ class Function(Struct):
     parameters: list[str]
     template: str  # the fingerprint of its file as handed out
     ranks: list[int] = []  # how many axes each argument has
+    private: list[int] = []  # the parts of its result that are the student's own affair
+    changes: list[int] = []  # the arguments that it is meant to change in place
+    is_class: bool = False
+    uses: list[str] = []  # all that the reference's version reaches
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
     @property
     def is_script(self) -> bool:
         return self.name.endswith(".py")
 
+    @property
+    def can_stand_in(self) -> bool:
+        """A function without arguments is an answer, which a stand-in would give away."""
+        return self.is_class or bool(self.parameters)
+
     def mistakes(self) -> list[Mistake]:
         return msgpack.decode(self.packed_mistakes, type=list[Mistake])
 
 
 class Check(Struct, dict=True):
-    """The public or the hidden half of a check."""
+    """The public, spot or hidden cases of one check."""
 
     title: str
     function: str
     kind: Kind
-    hidden: bool
+    audience: Audience
+    trial_class: tuple[str, str]  # its module and name, so that no list of the kinds is needed
     packed_trial: Raw
     cases: int
     seconds: float | None = None  # for each call, in place of the assignment's limit
+    points: float | None = None  # for the whole check, if the author fixed them
     conventions: bool = False  # its run also decides the function's conventions row
     leaderboard: str | None = None
     needs: list[str] = []  # every function that it calls by name
-    may_have_curve: bool = True  # known without importing the check's source
+    has_curve: bool = False
 
     @property
-    def key(self) -> tuple[str, bool]:
-        return self.title, self.hidden
+    def hidden(self) -> bool:
+        return self.audience != "public"
+
+    @property
+    def key(self) -> tuple[str, Audience]:
+        return self.title, self.audience
 
     @cached_property
     def trial(self) -> Trial:
-        return _trials.decode(self.packed_trial)
-
-
-class Figure(Struct):
-    """A drawing of the student's own results, for the self-check's report."""
-
-    title: str
-    source: str
-    name: str
+        module, name = self.trial_class
+        return msgpack.decode(self.packed_trial, type=getattr(import_module(module), name))
 
 
 class Unit(Struct):
+    """The part of the bank that one file of checks makes."""
+
     name: str
     functions: list[Function]
     checks: list[Check]
@@ -91,23 +105,52 @@ class Unit(Struct):
 
 
 class Bank(Struct, dict=True):
+    """The units that are being graded."""
+
     digest: str
     units: list[Unit]
     modules: list[str]  # all of the homework's, including those of units that are off
 
     @cached_property
     def functions(self) -> dict[str, Function]:
+        """In the order of the homework."""
         return {function.name: function for unit in self.units for function in unit.functions}
 
     @cached_property
     def checks(self) -> list[Check]:
         return [check for unit in self.units for check in unit.checks]
 
+    def may_use(self, check: Check) -> frozenset[str]:
+        """The functions for which the reference may stand in while this check runs."""
+        names = set(check.needs)
+        for name in {check.function, *check.needs} & self.functions.keys():
+            for earlier in self._up_to(self.functions[name]):
+                names.update([earlier.name, *earlier.uses])
+        names.discard(check.function)
+        return frozenset(
+            name for name in names if name in self.functions and self.functions[name].can_stand_in
+        )
+
+    def _up_to(self, function: Function) -> list[Function]:
+        """It and the earlier functions, without the more general ones of other files.
+
+        Wrapping a later or a more general function is no work, so that must not earn its answers.
+        """
+        found = []
+        for other in self.functions.values():
+            is_more_general = len(other.parameters) > len(function.parameters) > 0
+            if other.module == function.module or not is_more_general:
+                found.append(other)
+            if other is function:
+                break
+        return found
+
     def wanted(self) -> list[Wanted]:
         files: dict[str, Wanted] = {}
         for function in self.functions.values():
             file = files.setdefault(function.module, Wanted(function.module, [], function.template))
-            file.functions += [function.name] * (not function.is_script)
+            if not function.is_script:
+                file.functions.append(function.name)
         return list(files.values())
 
     def public(self) -> Bank:
@@ -123,3 +166,29 @@ class Bank(Struct, dict=True):
             ]
             units.append(replace(unit, functions=functions, checks=checks))
         return Bank("public", units, self.modules)
+
+
+class _StoredUnit(Struct):
+    """A unit's file, which is used only if it is whole."""
+
+    digest: str
+    checksum: int  # quicker to verify than the digest
+    unit: Raw
+
+
+def pack_unit(unit: Unit) -> bytes:
+    body = msgpack.encode(unit)
+    digest = hashlib.sha256(body).hexdigest()
+    return msgpack.encode(_StoredUnit(digest, zlib.crc32(body), Raw(body)))
+
+
+def unpack_unit(data: bytes) -> tuple[Unit, str]:
+    """The unit and its digest. Raises ValueError for a damaged file."""
+    stored = msgpack.decode(data, type=_StoredUnit)
+    if zlib.crc32(stored.unit) != stored.checksum:
+        raise ValueError("it is damaged")
+    return msgpack.decode(stored.unit, type=Unit), stored.digest
+
+
+def unit_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.bank"

@@ -154,7 +154,7 @@ def _grade(options: argparse.Namespace) -> int:
             from .report.gradescope import results_json
 
         def grade() -> Result:
-            return marker.grade(marker.read(options.path), shrink=True, draw=bool(options.json))
+            return marker.grade(marker.read(options.path), draw=bool(options.json))
 
         if options.metadata and (settings.late or settings.attempts):
             from .cohort.policies import under_policies

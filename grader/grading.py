@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from .assignment import Assignment
-from .illustrate import Illustrator
 from .judge.grade import Job, deadline, grade, load_order
 from .result import Result
 from .sandbox.confined import ConfinedHost
@@ -44,7 +45,6 @@ class Marker:
         upload: Upload,
         *,
         only: Collection[str] | None = None,
-        shrink: bool = False,
         draw: bool = False,
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
@@ -55,8 +55,25 @@ class Marker:
             return grade_suite(
                 self.assignment.checks, Job(upload, bank, settings), self.host(upload)
             )
-        illustrator = Illustrator(self.assignment, draw) if shrink else None
-        return grade(Job(upload, bank, settings, only, illustrator), self.host(upload))
+        result = grade(Job(upload, bank, settings, only), self.host(upload))
+        if draw:
+            self._add_pictures(result, upload)
+        return result
+
+    def _add_pictures(self, result: Result, upload: Upload) -> None:
+        """The grade is final by now, and stands even if no picture can be made."""
+        with_curves = {check.title for check in self.assignment.bank.checks if check.has_curve}
+        rows = [row for row in result.rows if row.name in with_curves and row.failing_arguments]
+        if not rows:
+            return
+        from .illustrate import picture
+
+        with closing(self.host(upload)) as host:
+            for row in rows:
+                try:
+                    row.picture = picture(row, self.assignment, host)
+                except Exception:
+                    result.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
 
     def host(self, upload: Upload) -> Host:
         bank, settings = self.assignment.bank, self.assignment.settings

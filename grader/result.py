@@ -10,7 +10,28 @@ Kind = Literal["values", "property", "stability", "conventions"]
 Outcome = Literal["passed", "failed", "not_attempted", "blocked", "error"]
 
 
+class Location(Struct, omit_defaults=True, frozen=True):
+    """A line of the student's code. In a notebook, the line is counted within its cell."""
+
+    file: str
+    line: int
+    cell: int | None = None
+
+
+class Fix(Struct, frozen=True):
+    """The edit that makes a failing function pass. Only staff see it unless the course says so."""
+
+    key: str  # equal for the same repair in different students' code
+    old: str
+    new: str
+
+
 class Row(Struct):
+    """One line of a result: what it is worth, what it earned, and why.
+
+    A row starts as the grader's fault, so that one which is never decided cannot pass as a zero.
+    """
+
     name: str
     number: str
     unit: str
@@ -24,11 +45,18 @@ class Row(Struct):
     mistake: str | None = None
     cases: int = 0
     output: str = ""
-    printed: str = ""  # by one call of a check that passed
+    headline: str = ""  # the opening of `output`: what went wrong, without the example
     leading: bool = False  # carries its function's one full message
-    failing_arguments: bytes | None = None  # of the call shown, for the debugger
+    is_skipped: bool = False  # was not run, because another row failed
+    excused_by: list[str] = []  # the failing functions that it was not charged for
+    blocked_by: list[str] = []  # in a self-check, the failing functions to mend first
+    location: Location | None = None
+    repair: Fix | None = None
+    printed: str = ""  # by one call of a check that passed
+    failing_arguments: bytes | None = None  # of the call shown, for the debugger and the picture
+    failing_keywords: list[str] = []  # the names by which the last of them are passed
     picture: bytes | None = None  # a PNG
-    fingerprint: str | None = None  # equal for submissions that give the same wrong outputs
+    fingerprint: str | None = None  # equal for submissions that go wrong in the same way
     tolerance_used: float = 0.0
     tags: list[str] = []
 

@@ -32,9 +32,9 @@ def marker(assignment):
 def grade(marker, tmp_path_factory):
     """Grades the reference with some source appended to its files, as in `grade(logistic="...")`."""
 
-    def graded(shrink=False, **additions):
+    def graded(**additions):
         folder = submission(tmp_path_factory.mktemp("submission"), **additions)
-        return marker.grade(marker.read(folder), shrink=shrink)
+        return marker.grade(marker.read(folder))
 
     return graded
 

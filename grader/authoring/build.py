@@ -1,34 +1,41 @@
-"""Drawing the bank: cases, expected values, allowances, and the outputs of mistakes."""
+"""Drawing the bank: cases, expected values, tolerances, and the results of known mistakes."""
 
 from __future__ import annotations
 
 import contextlib
+import inspect
 import io
 import math
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
 from msgspec.structs import replace
 
-from ..bank import Check, Function, Mistake, Unit
+from ..bank import Audience, Check, Function, Mistake, Unit
 from ..config import Settings
+from ..diagnosis.misreadings import misreadings
 from ..errors import AuthorError
-from ..kinds.trial import Trial, Verdict
+from ..kinds.body import BodyTrial, functions_called
+from ..kinds.reference import Alternative, Reference
+from ..kinds.spec import Case, Spec, edges_of, returned_names
+from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..upload.sources import fingerprint
-from .catalogue import Alternative
+from ..values.codec import encode
+from ..values.tree import as_array
 from .discover import Graded, UnitSource, homework, template_for
 from .draw import draw
-from .misreadings import misreadings
-from .reference import Reference
-from .specs import Case, Spec
+
+LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
+MAX_SPOT_CASES = 12
 
 
 class Recipe(Struct):
+    """All that a new process needs to draw part of a bank."""
+
     folder: Path
     settings: Settings
     secret_seed: str
@@ -49,70 +56,6 @@ def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
     return list(units.values())
 
 
-def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
-    unit_name, name = task
-    unit = recipe.unit(unit_name)
-    graded = unit.graded[name]
-    checks: list[Check] = []
-    public: list[tuple[Spec, Trial]] = []
-    example: Case = {}
-    with contextlib.redirect_stdout(io.StringIO()):
-        for spec in graded.specs:
-            for hidden, cases in _halves(spec, recipe):
-                trial, example = spec.prepare(cases, unit.reference), {**cases[0], **example}
-                trial.parameters = graded.parameters
-                verdict = try_locally(trial, unit.reference)
-                conventions = not public and not hidden and bool(graded.parameters)
-                _require_pass(spec, verdict, conventions)
-                checks.append(_check(spec, verdict, hidden, conventions))
-                if not hidden:
-                    public.append((spec, trial))
-        catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
-        mistakes = [_sampled(item, public, unit.reference) for item in catalogued]
-        mistakes += _misread(graded, example, public, unit.reference)
-    beside = [item for item in unit.graded.values() if item.module == graded.module]
-    function = Function(
-        name=name,
-        unit=unit_name,
-        module=graded.module,
-        parameters=graded.parameters,
-        template=fingerprint(template_for(beside)),
-        ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
-        packed_mistakes=Raw(msgpack.encode(mistakes)),
-    )
-    return msgpack.encode((function, checks))
-
-
-def _check(spec: Spec, verdict: Verdict, hidden: bool, conventions: bool) -> Check:
-    calls = chain(verdict.trial.calls, *verdict.transcripts.values())
-    return Check(
-        title=spec.title,
-        function=spec.function,
-        kind=spec.kind,
-        hidden=hidden,
-        packed_trial=Raw(msgpack.encode(verdict.trial)),
-        cases=verdict.compared,
-        seconds=spec.seconds,
-        conventions=conventions,
-        leaderboard=spec.leaderboard,
-        needs=sorted({call.function for call in calls if not call.function.startswith(".")}),
-        may_have_curve=spec.curve is not None,
-    )
-
-
-def _halves(spec: Spec, recipe: Recipe) -> Iterator[tuple[bool, list[Case]]]:
-    """Whether each half is the hidden one, and its cases."""
-    options = recipe.settings.cases
-    count = math.ceil(spec.count * options.scale)
-    examples = [spec.used(example) for example in spec.examples]
-    if spec.hidden_only:
-        yield True, examples + draw(spec, recipe.secret_seed, count)
-        return
-    yield False, examples + draw(spec, f"public {options.public_seed}", count)
-    if count and spec.kind != "stability":
-        yield True, draw(spec, recipe.secret_seed, count)
-
-
 def try_locally(trial: Trial, reference: Reference) -> Verdict:
     np.random.seed(0)
     session = reference.session()
@@ -120,16 +63,144 @@ def try_locally(trial: Trial, reference: Reference) -> Verdict:
     return trial.judge(session)
 
 
-def _require_pass(spec: Spec, verdict: Verdict, with_conventions: bool) -> None:
+def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
+    unit = recipe.unit(task[0])
+    graded, reference = unit.graded[task[1]], unit.reference
+    changes = _declared_changes(graded)
+    checks: list[Check] = []
+    public: list[tuple[Spec, Verdict]] = []
+    example: Case = {}
+    with contextlib.redirect_stdout(io.StringIO()):
+        for stated in graded.specs:
+            seconds = stated.seconds or recipe.settings.limits.call_seconds
+            spec = replace(stated, changes=changes, large_seconds=LARGE_TIME_FACTOR * seconds)
+            for audience, cases in _cases_by_audience(spec, recipe, reference):
+                trial, example = spec.prepare(cases, reference), {**cases[0], **example}
+                trial.parameters = graded.parameters
+                verdict = try_locally(trial, reference)
+                conventions = audience == "public" and not public and bool(graded.parameters)
+                _require_pass(spec, verdict, conventions)
+                checks.append(_check(spec, verdict, audience, conventions))
+                if audience == "public":
+                    public.append((spec, verdict))
+        trials = [(spec, verdict.trial) for spec, verdict in public]
+        catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
+        mistakes = [_sampled(item, trials, reference) for item in catalogued]
+        mistakes += _misread(graded, example, trials, reference)
+    beside = [item for item in unit.graded.values() if item.module == graded.module]
+    function = Function(
+        name=graded.name,
+        unit=unit.name,
+        module=graded.module,
+        parameters=graded.parameters,
+        template=fingerprint(template_for(beside)),
+        ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
+        private=_private_parts(graded, [verdict for _, verdict in public]),
+        changes=[index for index, name in enumerate(graded.parameters) if name in changes],
+        is_class=inspect.isclass(graded.target),
+        uses=sorted(reference.uses(graded.name)),
+        packed_mistakes=Raw(msgpack.encode(mistakes)),
+    )
+    return msgpack.encode((function, checks))
+
+
+def _declared_changes(graded: Graded) -> list[str]:
+    """An argument that one check expects to change may change in all of the function's checks."""
+    for spec in graded.specs:
+        for name in spec.changes:
+            if graded.parameters and name not in graded.parameters:
+                raise AuthorError(
+                    f'"{spec.title}": `changes` names `{name}`, but the parameters of '
+                    f"{graded.name} are {', '.join(graded.parameters)}."
+                )
+    return list(dict.fromkeys(name for spec in graded.specs for name in spec.changes))
+
+
+def _private_parts(graded: Graded, verdicts: list[Verdict]) -> list[int]:
+    """Those that the author marked, or else whatever looks like a cache and is never compared."""
+    if declared := sorted({index for spec in graded.specs for index in spec.private}):
+        return declared
+    if not graded.parameters or not verdicts:
+        return []
+    returned = value_of(verdicts[0].cases[0].reply.data)
+    if not isinstance(returned, tuple) or not all(isinstance(v.trial, BodyTrial) for v in verdicts):
+        return []
+    names = returned_names(graded.target, len(returned))
+    return [
+        index
+        for index, (name, part) in enumerate(zip(names, returned))
+        if "cache" in name or isinstance(part, tuple) or as_array(part) is None
+    ]
+
+
+def _check(spec: Spec, verdict: Verdict, audience: Audience, conventions: bool) -> Check:
     trial = verdict.trial
+    calls = [*trial.calls, *(call for case in verdict.cases for call in case.transcript)]
+    return Check(
+        title=spec.title,
+        function=spec.function,
+        kind=spec.kind,
+        audience=audience,
+        trial_class=(type(trial).__module__, type(trial).__name__),
+        packed_trial=Raw(msgpack.encode(trial)),
+        cases=verdict.compared,
+        seconds=spec.seconds,
+        points=spec.points,
+        conventions=conventions,
+        leaderboard=None if audience == "spot" else spec.leaderboard,
+        needs=sorted(functions_called(calls)),
+        has_curve=spec.curve is not None,
+    )
+
+
+def _cases_by_audience(
+    spec: Spec, recipe: Recipe, reference: Reference
+) -> Iterator[tuple[Audience, list[Case]]]:
+    options = recipe.settings.cases
+    count = math.ceil(spec.count * options.scale)
+    examples = [spec.used(example) for example in spec.examples]
+
+    def half(seed: str, fixed: list[Case]) -> list[Case]:
+        """Edges come last, so that a hang on one of them does not hide the ordinary cases."""
+        cases = fixed + draw(spec, seed, count)
+        edges = edges_of(cases)
+        return [case for _, case in sorted(zip(map(bool, edges), cases), key=lambda pair: pair[0])]
+
+    if spec.hidden_only:
+        yield "hidden", half(recipe.secret_seed, examples)
+        return
+    public = half(f"public {options.public_seed}", examples)
+    yield "public", public
+    if spot := _spot_cases(spec, f"spot {recipe.secret_seed}", public, reference):
+        yield "spot", spot
+    if count and spec.kind != "stability":
+        yield "hidden", half(recipe.secret_seed, [])
+
+
+def _spot_cases(spec: Spec, seed: str, public: list[Case], reference: Reference) -> list[Case]:
+    """A few ordinary cases that are not in the handout, and that guessing would fail."""
+    if spec.kind != "values":
+        return []
+    wanted = min(MAX_SPOT_CASES, max(math.ceil(spec.count / 4), min(spec.count, 3)))
+    drawn = draw(spec, seed, min(2 * wanted, spec.count))
+    known = {encode(dict(case)) for case in public}
+    edges = edges_of(drawn + public)
+    fresh = [case for case, own in zip(drawn, edges) if not own and encode(case) not in known]
+    return spec.hardest_to_guess(fresh, reference)[:wanted] if fresh else []
+
+
+def _require_pass(spec: Spec, verdict: Verdict, with_conventions: bool) -> None:
+    trial, breach = verdict.trial, verdict.breach
     if verdict.wrong:
         evidence = trial.evidence(verdict, verdict.wrong[0])
         why = evidence.fault.message if evidence.fault else evidence.summary
         raise AuthorError(f'"{spec.title}" fails for the reference itself: {why}\n{evidence.call}')
-    if with_conventions and verdict.breach:
+    if with_conventions and breach and breach.changed is not None:
+        name = trial.parameters[breach.changed]
         raise AuthorError(
             f"The reference's {spec.function} changes one of its arguments, which costs a student "
-            f"the conventions row. Work on a copy.\n{trial.call_of(verdict, verdict.breach.case)}"
+            f'the conventions row. Work on a copy or, if it is meant to, add `changes="{name}"` to '
+            f"the check.\n{trial.call_text(verdict.cases[breach.case])}"
         )
 
 
@@ -145,7 +216,7 @@ def _sampled(
             verdict = try_locally(trial, reference)
         mistake.caught |= bool(verdict.wrong)
         mistake.fails_values |= bool(verdict.wrong) and spec.kind == "values"
-        sample = spec.sample(verdict, reference, alternative)
+        sample = spec.sample(verdict, alternative)
         # Raising on every case is common to all sorts of mistakes, and identifies none.
         if sample is not None and verdict.compared:
             mistake.samples[spec.title] = sample

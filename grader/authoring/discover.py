@@ -13,13 +13,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from ..bank import Figure
 from ..config import Settings
 from ..errors import AuthorError
 from ..files import import_folder
-from .catalogue import Alternative
-from .reference import Reference
-from .specs import Spec
+from ..kinds.reference import Alternative, Reference
+from ..kinds.spec import Spec
+from ..kinds.trial import Figure
 from .template import template
 
 T = TypeVar("T")

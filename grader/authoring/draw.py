@@ -9,14 +9,14 @@ from collections.abc import Callable
 import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis.configuration import set_hypothesis_home_dir
-from hypothesis.errors import HypothesisException, Unsatisfiable
+from hypothesis.errors import Unsatisfiable
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 from ..errors import AuthorError
 from ..files import cache_folder
+from ..kinds.spec import Case, Spec
 from ..values import codec
-from .specs import Case, Spec
 from .strategies import salt
 
 MAX_SHRINK_CALLS = 50
@@ -90,24 +90,3 @@ def draw(spec: Spec, seed: str, count: int) -> list[Case]:
             "Widen it, or list the cases as `examples=` and pass no strategy."
         )
     return list(cases.values())[-count:]
-
-
-def shrink(spec: Spec, seed: str, fails: Callable[[Case], bool]) -> None:
-    """Offers ever simpler cases to `fails`, a bounded number of times and never one twice."""
-    known: dict[bytes, bool] = {}
-    visits = 0
-
-    def visit(case: Case) -> None:
-        nonlocal visits
-        visits += 1
-        case = spec.used(case)
-        key = codec.encode(case)
-        if len(known) >= MAX_SHRINK_CALLS or visits > 2 * MAX_SHRINK_CALLS:
-            raise _Enough
-        if key not in known:
-            known[key] = fails(case)
-        if known[key]:
-            raise _Fails
-
-    with contextlib.suppress(HypothesisException):
-        _search(spec, seed, MAX_SHRINK_CALLS, visit)

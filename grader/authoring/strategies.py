@@ -14,8 +14,8 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
+from ..kinds.spec import Case
 from ..values.codec import Rng
-from .specs import Case
 
 T = TypeVar("T")
 MAX_CONDITION = 20  # of a data matrix, so at most 400 for its normal equations

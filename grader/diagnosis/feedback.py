@@ -20,27 +20,40 @@ _INDENT = "    "
 
 
 class Feedback:
+    """Makes prose of faults and evidence, quoting the lines of one upload."""
+
     def __init__(self, upload: Upload, limits: Limits) -> None:
         self.upload, self.limits = upload, limits
 
     def failure(self, evidence: Evidence, finding: Finding | None) -> str:
         """A sentence or two, and under them the failing call."""
+        return f"{self.headline(evidence, finding)}\n\n{self.details(evidence)}".rstrip()
+
+    def headline(self, evidence: Evidence, finding: Finding | None) -> str:
+        sentences = [finding.hint] if finding else []
+        if evidence.fault:
+            sentences.append(_as_sentence(self.sentence(evidence.fault)))
+        elif not finding:
+            sentences.append(evidence.summary)
+        return printable(" ".join(sentences))
+
+    def details(self, evidence: Evidence) -> str:
         fault = evidence.fault
-        summary = self.sentence(fault) if fault else evidence.summary
-        opening = [finding.hint, *[summary] * bool(fault)] if finding else [summary]
         blocks = [evidence.call, *(_labelled(*pair) for pair in evidence.values)]
-        if fault:
-            blocks = [] if fault.kind in ("syntax", "deadline") else blocks
-            blocks += ["", *map(self._frame, fault.frames[-6:])] if fault.frames else []
+        if fault and fault.kind in ("syntax", "deadline"):
+            blocks = []
+        if fault and fault.frames:
+            blocks += ["", *map(self._frame, fault.frames[-6:])]
         if evidence.printed:
             blocks += ["", _labelled("printed", evidence.printed[:700].rstrip())]
-        details = textwrap.indent("\n".join(blocks).strip("\n"), _INDENT)
-        return printable(f"{' '.join(opening)}\n\n{details}".rstrip())
+        return printable(textwrap.indent("\n".join(blocks).strip("\n"), _INDENT))
 
     def unwritten(self, function: str, fault: Fault) -> str:
+        if reason := self.upload.misplaced.get(function):
+            return printable(_as_sentence(f"Not graded: {reason}"))
         if fault.types:
             return f"Not written yet: {function} still raises NotImplementedError."
-        return printable(f"Not graded: {fault.message[:300]}" + "." * (fault.message[-1:] != "?"))
+        return printable(_as_sentence(f"Not graded: {fault.message[:300]}"))
 
     def top_level(self, fault: Fault) -> str:
         """A notice about a statement that was left out when its file was imported."""
@@ -52,8 +65,8 @@ class Feedback:
             said = f"has a syntax error ({fault.message[:300]})."
         elif fault.kind == "policy":
             said = f"failed: {fault.message[:300]}."
-        said += "." * (said[-1] not in ".?")
-        return printable(f"{where} {said} That part was skipped and the rest was graded.")
+        skipped = "That part was skipped and the rest was graded."
+        return printable(f"{where} {_as_sentence(said)} {skipped}")
 
     def sentence(self, fault: Fault) -> str:
         message = fault.message[:500]
@@ -90,7 +103,7 @@ class Feedback:
         return "\n".join([self._place(frame) + inside, *(_INDENT + c.strip()[:200] for c in code)])
 
 
-def broken_convention(function: Function, breach: Breach) -> Finding:
+def breach(function: Function, breach: Breach) -> Finding:
     if breach.changed is None:
         return Finding("wrong-shape", f"The values are right, but it returns {breach.shape}.")
     name = dict(enumerate(function.parameters)).get(breach.changed, "an argument")
@@ -110,6 +123,51 @@ def excused(functions: list[str]) -> str:
 
 def blocked(functions: list[str]) -> str:
     return f"Waiting for {listed(functions)}, which the check also runs. Fix that first."
+
+
+def stood_in(functions: list[str]) -> str:
+    return f"For this result, a correct {listed(functions)} stood in for yours."
+
+
+def calls_failing(functions: list[str]) -> str:
+    return f"It also calls your {listed(functions)}, which fails too, so the cause may lie there."
+
+
+def see(row: str, was_run: bool) -> str:
+    return f'See "{row}".' if was_run else f'Not run until this passes: "{row}".'
+
+
+def parts_earn(parts: list[str]) -> str:
+    return f"You keep the share of the points that belongs to {listed(parts)}."
+
+
+def only_at_edges(parts: list[str], edges: list[str], share: float) -> str:
+    subject = f"Your {listed(parts)}" if parts else "It"
+    return (
+        f"{subject} is right on all ordinary inputs, and wrong only when {' or '.join(edges)}. "
+        f"That costs {1 - share:.0%} of its points."
+    )
+
+
+def imprecise(share: float) -> str:
+    return f"Being this close, but not within the tolerance, costs {1 - share:.0%} of the points."
+
+
+def memorized(function: str, fault: Fault | None) -> str:
+    if fault and fault.kind == "deadline":
+        return (
+            f"The time for the whole submission ran out before {function} could be tried on inputs "
+            "that are not in the handout. Mend the functions that ran out of time."
+        )
+    return (
+        f"{function} passes the cases in the handout, but fails on at least half of some fresh "
+        "cases of the same kind, so it earns nothing. It has to compute its result from its "
+        "arguments."
+    )
+
+
+def _as_sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
 
 
 def _labelled(label: str, text: str) -> str:

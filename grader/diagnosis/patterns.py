@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..values import tolerances
-from ..values.tree import as_array, canonical, numbers, own_numbers
+from ..values.tree import as_array, distance, numbers, own_numbers
 
 MIN_WRONG = 3  # fewer cases fit too many explanations
 _FACTORS = {
@@ -80,13 +80,12 @@ def recognize(cases: list[Seen]) -> Finding | None:
 
 
 def _agrees(result: Any, like: Any, allowance: float) -> bool:
-    flat = numbers(result, like, [])
-    return flat is not None and bool((np.abs(flat - own_numbers(like)) <= allowance).all())
+    return distance(result, like) <= allowance
 
 
 def _nothing_computed(cases: list[Seen]) -> Finding | None:
     for name in cases[0].arguments:
-        if all(_agrees(case.result, canonical(case.arguments[name]), 0) for case in cases):
+        if all(_agrees(case.result, case.arguments[name], 0) for case in cases):
             return Finding("returns-argument", f"It returns {name} unchanged.")
     return None
 
@@ -97,7 +96,8 @@ def _rearranged(cases: list[Seen]) -> Finding | None:
             return Finding("swapped-results", "It returns the right values in the wrong order.")
         return None
     arrays = [as_array(case.result) for case in cases]
-    if any(type(c.expected) is not np.ndarray or a is None for c, a in zip(cases, arrays)):
+    cases = [case._replace(expected=as_array(case.expected)) for case in cases]
+    if any(c.expected is None or a is None for c, a in zip(cases, arrays)):
         return None
 
     def always(test: Callable[[Any, np.ndarray, float], bool]) -> bool:
@@ -147,9 +147,7 @@ def _is_collapsed(
     collapse: Callable[..., Any], number: np.ndarray, array: np.ndarray, slack: float
 ) -> bool:
     return (
-        number.size == 1
-        and array.size > 0
-        and _agrees(number, canonical(collapse(array)), array.size * slack)
+        number.size == 1 and array.size > 0 and _agrees(number, collapse(array), array.size * slack)
     )
 
 
@@ -178,7 +176,7 @@ def _is_permutation(yours: np.ndarray, right: np.ndarray, allowance: float) -> b
 def _by_numbers(cases: list[Seen]) -> Finding | None:
     pairs = []
     for case in cases:
-        yours = numbers(case.result, case.expected, [])
+        yours = numbers(case.result, case.expected)
         if yours is None or not np.isfinite(yours).all():
             return None
         pairs.append(_Pair(own_numbers(case.expected), yours, case))
@@ -199,9 +197,7 @@ def _by_numbers(cases: list[Seen]) -> Finding | None:
 
     typical = np.median([np.abs(pair.right).max(initial=0) for pair in pairs])
     if all(
-        (
-            np.abs(p.yours - p.right) <= tolerances.PRECISION * np.abs(p.right).max(initial=typical)
-        ).all()
+        (np.abs(p.yours - p.right) <= tolerances.NEAR * np.abs(p.right).max(initial=typical)).all()
         for p in pairs
     ):
         return Finding(

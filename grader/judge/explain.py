@@ -1,102 +1,146 @@
-"""Giving a failed row its mistake, its example and its picture."""
+"""Giving a failed row its message: the mistake, what it costs, and an example."""
 
 from __future__ import annotations
 
 import traceback
 from contextlib import closing
-from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ..bank import Check, Function
+from ..bank import Check
 from ..diagnosis import feedback
 from ..diagnosis.catalogue import diagnose, fingerprint
 from ..diagnosis.patterns import Finding
-from ..kinds.derivative import Derivative
+from ..errors import MachineFault
 from ..kinds.trial import Evidence, Verdict
 from ..result import Row
-from ..sandbox.host import Host, Session
-from .replay import Attempt, Replay
+from ..text import printable
+from ..values.compare import Fit
+from .runs import CheckRun, Runner
+from .score import EDGE_SHARE, NEAR_SHARE
 
 ROUGHLY_CONSISTENT = 100  # allowances, which were sized for the reference's scale
 
 
-class Illustrator(Protocol):
-    """Improves on a failure's message with the help of the reference. It never moves a score."""
-
-    def shrink(
-        self, attempt: Attempt, finding: Finding | None, session: Session
-    ) -> Verdict | None: ...
-
-    def picture(self, attempt: Attempt, session: Session) -> bytes | None: ...
-
-
 class Explainer(Struct):
-    replay: Replay
-    host: Host
+    """Writes the messages of one grading. Nothing that it finds moves a score."""
+
+    runner: Runner
     words: feedback.Feedback
-    illustrator: Illustrator | None
     staff_notes: list[str]
 
-    def explain(self, row: Row, attempt: Attempt, verdict: Verdict) -> None:
-        check = attempt.check
-        function = self.replay.bank.functions[check.function]
-        together = (
-            self.replay.values(check.function, check.hidden)
-            if check.kind == "values"
-            else [attempt]
-        )
-        finding = None
-        row.outcome, row.output = "failed", "It does not give the expected result."
+    def explained(self, row: Row, run: CheckRun) -> Row:
+        verdict, fault = run.verdict, run.verdict.last_fault
+        calls_failing = (run.called & self.runner.charged) - run.stood_in
+        if fault and fault.kind == "unwritten" and not verdict.compared and not calls_failing:
+            text = self.words.unwritten(run.check.function, fault)
+            return replace(row, outcome="not_attempted", headline=text, output=text)
         try:
-            finding = diagnose(function, together)
-            finding = self._with_own_derivative(function, check, finding)
-            row.mistake, row.fingerprint = finding and finding.id, fingerprint(verdict)
-            self.show(row, self._evidence(attempt, verdict), finding)
-            if self.illustrator and not check.hidden:
-                self._illustrate(row, attempt, finding, self.illustrator)
+            finding = self._finding(run)
+            index = verdict.best_example()
+            row = replace(row, fingerprint=fingerprint(verdict, self.words.upload))
+            return self._shown(row, run, index, verdict.trial.evidence(verdict, index), finding)
+        except MachineFault:
+            raise
         except Exception:  # the grade stands, even if no good message can be made
             self.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
+            text = "It does not give the expected result."
+            return replace(row, outcome="failed", headline=text, output=text)
 
-    def show(self, row: Row, evidence: Evidence, finding: Finding | None) -> None:
-        row.output = self.words.failure(evidence, finding)
-        runs = not evidence.fault or evidence.fault.kind not in ("syntax", "unwritten", "policy")
-        row.failing_arguments = evidence.arguments if runs else None
+    def explained_breach(self, row: Row, run: CheckRun) -> Row:
+        breach, function = run.verdict.breach, self.runner.bank.functions[run.check.function]
+        assert breach is not None
+        evidence = Evidence(call=run.verdict.trial.call_text(run.verdict.cases[breach.case]))
+        return self._shown(row, run, breach.case, evidence, feedback.breach(function, breach))
 
-    def _evidence(self, attempt: Attempt, verdict: Verdict) -> Evidence:
-        return verdict.trial.evidence(verdict, verdict.smallest_wrong())
+    def _shown(
+        self, row: Row, run: CheckRun, index: int, evidence: Evidence, finding: Finding | None
+    ) -> Row:
+        headline = self.words.headline(evidence, finding)
+        remarks = self._about_callees(run)
+        if row.kind == "values":
+            remarks = [*_about_credit(run), *remarks]
+        headline = printable(" ".join([headline, *remarks]))
+        row = replace(row, outcome="failed", mistake=finding and finding.id, headline=headline)
+        row.output = f"{headline}\n\n{self.words.details(evidence)}".rstrip()
+        call, fault = run.verdict.cases[index].call, evidence.fault
+        can_run = not fault or fault.kind not in ("syntax", "unwritten", "policy")
+        if call and can_run and call.function == row.function:
+            row.failing_arguments, row.failing_keywords = call.arguments, call.keywords
+        return row
 
-    def _illustrate(
-        self, row: Row, attempt: Attempt, finding: Finding | None, illustrator: Illustrator
-    ) -> None:
-        fault = attempt.verdict and attempt.verdict.last_fault
-        if fault and fault.kind != "exception":
-            return
-        with closing(self.replay.open(self.host, attempt.check, attempt.stubbed)) as session:
-            if smaller := illustrator.shrink(attempt, finding, session):
-                self.show(row, smaller.trial.evidence(smaller, smaller.smallest_wrong()), finding)
-            row.picture = illustrator.picture(attempt, session)
+    def _about_callees(self, run: CheckRun) -> list[str]:
+        """Says whose code gave the result that is shown, where it was not all the student's."""
+        functions = self.runner.bank.functions
+        stood_in = [name for name in functions if name in run.stood_in]
+        failing = (run.called & self.runner.charged) - run.stood_in
+        remarks = [feedback.stood_in(stood_in)] if stood_in else []
+        if failing:
+            remarks.append(feedback.calls_failing([name for name in functions if name in failing]))
+        return remarks
 
-    def _with_own_derivative(
-        self, function: Function, failed: Check, finding: Finding | None
-    ) -> Finding | None:
-        """Notices a wrong derivative that faithfully follows the student's own wrong function."""
-        if failed.hidden or failed.kind != "values" or (finding and finding.id == "constant"):
+    def _finding(self, run: CheckRun) -> Finding | None:
+        check = run.check
+        runs = [run]
+        if check.kind == "values":  # one explanation has to fit them all, the passing ones too
+            runs = self.runner.values(check.function, check.audience)
+        function = self.runner.bank.functions[check.function]
+        finding = diagnose(function, check, {item.check.title: item.verdict for item in runs})
+        if check.hidden or check.kind != "values" or (finding and finding.id == "constant"):
             return finding
-        for check in self.replay.bank.checks:
-            if (check.function, check.kind, check.hidden) != (function.name, "property", False):
+        original = self._own_wrong_original(check)
+        if original is None:
+            return finding
+        remark = (
+            f"It is the correct derivative of your own {original}, which is wrong: fix that first, "
+            "then carry the change over."
+        )
+        if finding:
+            return Finding(finding.id, f"{finding.hint} {remark}")
+        return Finding("follows-own-mistake", remark)
+
+    def _own_wrong_original(self, failed: Check) -> str | None:
+        """Notices a wrong derivative that faithfully follows the student's own wrong function."""
+        for check in self.runner.bank.checks:
+            if (check.function, check.kind, check.hidden) != (failed.function, "property", False):
                 continue
-            trial = check.trial
-            if isinstance(trial, Derivative) and trial.of in self.replay.at_fault:
-                with closing(self.replay.open(self.host, check)) as session:
-                    session.submit(trial.calls)
-                    if trial.judge(session).used > ROUGHLY_CONSISTENT:
-                        continue
-                remark = (
-                    f"It is the correct derivative of your own {trial.of}, which is wrong: fix "
-                    "that first, then carry the change over."
-                )
-                if finding:
-                    return Finding(finding.id, f"{finding.hint} {remark}")
-                return Finding("follows-own-mistake", remark)
-        return finding
+            original = getattr(check.trial, "of", None)
+            if original in self.runner.charged and original != failed.function:
+                with closing(self.runner.open(check)) as session:
+                    session.submit(check.trial.calls)
+                    if check.trial.judge(session).used <= ROUGHLY_CONSISTENT:
+                        return original
+        return None
+
+
+def _about_credit(run: CheckRun) -> list[str]:
+    credit, parts = run.credit, run.verdict.trial.parts
+    remarks = []
+    earning = [parts[index].name for index in credit.parts]
+    if earning and len(earning) < sum(part.is_work for part in parts):
+        remarks.append(feedback.parts_earn(earning))
+    else:
+        earning = []
+    if credit.fails_at_edges:
+        remarks.append(
+            feedback.only_at_edges(earning, _edges(run.verdict, credit.parts), EDGE_SHARE)
+        )
+    if credit.is_imprecise:
+        remarks.append(feedback.imprecise(NEAR_SHARE))
+    return remarks
+
+
+def _edges(verdict: Verdict, parts: tuple[int, ...]) -> list[str]:
+    """As few edges as cover every case on which these parts are wrong."""
+    cases = [
+        verdict.trial.cases[index].edges
+        for index, fits in verdict.failures.items()
+        if any(fits[part] is Fit.WRONG for part in parts)
+    ]
+    edges = []
+    while cases:
+        found = [edge for case in cases for edge in case]
+        edges.append(max(found, key=found.count))
+        cases = [case for case in cases if edges[-1] not in case]
+    return edges

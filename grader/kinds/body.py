@@ -1,82 +1,282 @@
-"""Checks written as a few lines that call the student's code. The lines run in the judge."""
+"""`holds` and `matches`: checks whose body is a few lines that call the student's code.
+
+The body runs in the judge, and reaches the student's functions and objects through proxies.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import inspect
+import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from ..errors import Refusal
+from ..errors import AuthorError, MachineFault, Refusal
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..sandbox.proxy import Caller, Raised
-from ..values import codec, tolerances
-from ..values.display import kind_of, shown
-from ..values.tree import as_array, canonical, distance, numbers, value_of
-from .compare import Comparison
-from .trial import Evidence, Trial, Verdict, breach_in
+from ..values import tolerances
+from ..values.codec import Unsendable, decode, encode
+from ..values.compare import Expected
+from ..values.display import call_text, kind_of, shown, typed
+from ..values.tree import MISFIT, as_array, distance, walk
+from .compare import CompareSpec, closeness, compared
+from .spec import (
+    Case,
+    Category,
+    Names,
+    PartNames,
+    Spec,
+    edges_of,
+    picked,
+    reference_failed,
+    returned_names,
+)
+from .trial import (
+    CaseResult,
+    Evidence,
+    Figure,
+    StoredCase,
+    Trial,
+    Verdict,
+    side_by_side,
+    value_of,
+    without_private,
+)
 
-Shape = tuple[int, ...] | None
+if TYPE_CHECKING:
+    from .reference import Reference
+    from .spec import Cases
+
+MAX_TRANSCRIPT = 8
+Form = tuple[tuple[int, ...], str] | None  # the shape and dtype of a result that is an array
+Body = Callable[..., Any]
 
 
-class Script(Struct):
-    """The author's function and its cases, with what the reference's answers looked like."""
+def holds(
+    function: Any,
+    cases: Cases | None = None,
+    *,
+    title: str = "",
+    kind: Category = "property",
+    count: int = 6,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+    changes: Names = (),
+    parts: PartNames | None = None,
+    leaderboard: str | None = None,
+) -> Callable[[Body], Spec]:
+    """Decorates a function of `student` and a case, whose assertions must hold.
 
+    Its docstring is the row's title. For example:
+
+        @holds(loss, regression_problems())
+        def never_negative(student, theta, X, y):
+            "loss is never negative."
+            assert student.loss(theta, X, y) >= 0, "It is negative."
+    """
+    return _decorator(locals(), is_compared=False)
+
+
+def matches(
+    function: Any,
+    cases: Cases | None = None,
+    *,
+    title: str = "",
+    kind: Category = "values",
+    count: int = 20,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+    changes: Names = (),
+    parts: PartNames | None = None,
+    decimals: int | None = None,
+    freedom: Callable[..., Any] | None = None,
+) -> Callable[[Body], Spec]:
+    """Decorates a function of `student` and a case, whose result must be the reference's.
+
+    Its docstring is the row's title. For example:
+
+        @matches(Scaler, arguments(x=vectors()))
+        def scales(student, x):
+            "Scaler standardizes what it was fitted to."
+            return student.Scaler().fit(x).transform(x)
+    """
+    return _decorator(locals(), is_compared=True)
+
+
+def figure(draw: Body) -> Figure:
+    """Decorates a function of `student` and Matplotlib axes, for the self-check's report."""
+    return Figure(_title(draw), _source(draw), draw.__name__)
+
+
+def _decorator(options: dict[str, Any], is_compared: bool) -> Callable[[Body], Spec]:
+    def decorate(body: Body) -> Spec:
+        title = options["title"] or _title(body)
+        return BodySpec.stated(
+            {**options, "title": title, "body": body, "is_compared": is_compared}
+        )
+
+    return decorate
+
+
+class BodyCase(StoredCase):
+    """The arguments of one run of a body, and what that run looked like for the reference."""
+
+    arguments: bytes
+    seconds: float = 0.0
+    forms: list[Form] = []  # of each call's result, so that (N, 1) may stand for (N,)
+    expected: Expected | None = None  # for `matches`
+    last_result: bytes = b""  # of the graded function; for `holds`, to tell how wrong a mistake is
+
+
+class BodyTrial(Trial, kw_only=True):
+    """The author's function as source, with its cases."""
+
+    cases: list[BodyCase]
     source: str
     name: str
     function: str
-    cases: list[bytes]
-    shapes: list[list[Shape]] = []  # of each call's result, so that (N, 1) may stand for (N,)
+    changes: list[str] = []  # the arguments whose state afterwards is part of the result
+    changeable: list[int] = []  # the same, among the graded function's own parameters
     routes: set[str] = set()
 
-    def play(
-        self, trial: Trial, session: Session, learning: bool = False
-    ) -> tuple[Verdict, list[Any]]:
-        """The verdict has the graded function's last results, and the list the script's own."""
-        verdict, returned = Verdict(trial, []), []
-        for case, arguments in enumerate(self.cases):
-            if learning:
-                self.shapes.append([])
-            student = _Student(session, self, case, learning)
-            value, fault = None, None
-            try:
-                with np.errstate(all="ignore"):
-                    value = compiled(self.source, self.name)(
-                        student.module, **codec.decode(arguments)
-                    )
-            except Raised as error:
-                fault = error.fault
-            except Refusal:
-                raise
-            except AssertionError as error:
-                verdict.claims[case] = str(error) or "What this check states does not hold."
-            except Exception as error:  # the script met a result that it cannot work with
-                verdict.claims[case] = (
-                    f"Your result could not be used ({type(error).__name__}: {error})."
-                )
-            verdict.outputs.append(Reply(student.last.data, fault, student.printed))
-            verdict.transcripts[case] = student.transcript
-            verdict.breach = verdict.breach or student.breach
-            returned.append(value)
-            if fault or case in verdict.claims:
-                verdict.wrong.append(case)
-            if fault and fault.kind != "exception":
+    def judge(self, session: Session) -> Verdict:
+        verdict = self.play(session)
+        if expected := [case.expected for case in self.cases if case.expected]:
+            return compared(verdict, expected)
+        measures = as_array([case.result for case in verdict.cases])
+        if measures is not None and measures.dtype.kind in "biuf" and np.isfinite(measures).all():
+            verdict.measure = float(measures.mean())
+        for case in verdict.cases:
+            case.result = value_of(case.reply.data)
+        return verdict
+
+    def play(self, session: Session, learning: bool = False) -> Verdict:
+        """Runs the body on each case. It fails where the body asserts, or student code raises."""
+        verdict = Verdict(self, [])
+        for index in range(len(self.cases)):
+            came = self._play_case(_StudentCaller(session, verdict, index, learning))
+            verdict.cases.append(came)
+            if came.reply.fault or came.claim:
+                came.fits = self.all_wrong
+            if came.reply.fault and came.reply.fault.kind != "exception":
                 break
-        return verdict, returned
+        return verdict
+
+    def _play_case(self, caller: _StudentCaller) -> CaseResult:
+        came, fault = CaseResult(None, Reply()), None
+        arguments = decode(caller.case.arguments)
+        try:
+            with np.errstate(all="ignore"):
+                returned = compiled(self.source, self.name)(StudentModule(caller), **arguments)
+            came.result = without_private(returned, self.private)
+            if self.changes:
+                came.result = (came.result, *(arguments[name] for name in self.changes))
+            if caller.case.expected:  # a proxy must not take part in the comparison
+                came.result = decode(encode(came.result))
+        except Raised as error:
+            fault = error.fault
+        except (Refusal, MachineFault):
+            raise
+        except AssertionError as error:
+            came.claim = str(error) or "What this check states does not hold."
+        except Unsendable as error:
+            came.claim = f"Your result could not be used: {error}."
+        except Exception as error:  # the body met a result that it cannot work with
+            came.claim = f"Your result could not be used ({type(error).__name__}: {error})."
+        came.call, came.transcript = caller.graded_call, caller.transcript
+        came.reply = Reply(caller.last.data, fault, caller.printed)
+        return came
+
+    def call_text(self, case: CaseResult) -> str:
+        return transcript_text(case.transcript)
+
+    def contrast(self, index: int, case: CaseResult) -> Evidence:
+        expected = self.cases[index].expected
+        if expected and not case.claim:
+            return side_by_side(expected, case, self.parts, bool(self.changes))
+        values = [("yours", shown(value_of(case.reply.data)))] if case.reply.data else []
+        return Evidence(case.claim, values=values)
+
+    def closeness(self, index: int, case: CaseResult) -> float:
+        stored = self.cases[index]
+        if stored.expected:
+            return closeness(stored.expected, case.result)
+        error = distance(case.result, value_of(stored.last_result))
+        return tolerances.SAME_APPROXIMATE_MISTAKE * error if np.isfinite(error) else 0.0
 
 
-@lru_cache
-def compiled(source: str, name: str) -> Callable[..., Any]:
-    namespace: dict[str, Any] = {}
-    exec(compile(source, "<check>", "exec", optimize=0), namespace)
-    return namespace[name]
+class BodySpec(CompareSpec, kw_only=True):
+    """A check whose body is the author's own function of `student` and a case."""
+
+    body: Body
+    is_compared: bool  # whether what the body returns is held against the reference's
+
+    def used(self, case: Case) -> Case:
+        return picked(self.body, case, self.title, skip=1)
+
+    def default_names(self, count: int) -> list[str]:
+        return returned_names(self.body, count)
+
+    def functions_run(self) -> set[str]:
+        return set(re.findall(r"\w+", _source(self.body)))
+
+    def shown(self, case: Case) -> str:
+        return call_text(self.body.__name__, list(case.values()), list(case))
+
+    def run_reference(self, case: Case, reference: Reference) -> Any:
+        return self._rehearsed([case], reference).cases[0].result
+
+    def hardest_to_guess(self, cases: list[Case], reference: Reference) -> list[Case]:
+        return super().hardest_to_guess(cases, reference) if self.is_compared else cases
+
+    def prepare(self, cases: list[Case], reference: Reference) -> Trial:
+        expected: list[Expected] = []
+        if self.is_compared:
+            cases, expected = self.expectations(cases, reference)
+        verdict = self._rehearsed(cases, reference)
+        for stored, edges, came in zip(verdict.trial.cases, edges_of(cases), verdict.cases):
+            stored.edges, stored.last_result = edges, b"" if expected else came.reply.data
+        for stored, right in zip(verdict.trial.cases, expected):
+            stored.expected = right
+        if expected:
+            verdict.trial.parts = self.parts_of(cases, [right.value for right in expected])
+        return verdict.trial
+
+    def _rehearsed(self, cases: list[Case], reference: Reference) -> Verdict:
+        """The reference must pass, and the body must reach the function that it grades."""
+        parameters = inspect.signature(self.target).parameters
+        trial = BodyTrial(
+            cases=[BodyCase([], encode(dict(case)), self.seconds_for(case)) for case in cases],
+            source=_source(self.body),
+            name=self.body.__name__,
+            function=self.function,
+            private=self.private,
+            changes=[name for name in cases[0] if name in self.changes and self.is_compared],
+            changeable=[index for index, name in enumerate(parameters) if name in self.changes],
+        )
+        verdict = trial.play(reference.session(), learning=True)
+        for came in (verdict.cases[index] for index in verdict.wrong):
+            calls = transcript_text(came.transcript)
+            if came.reply.fault:
+                raise reference_failed(self.title, came.reply.fault, calls)
+            raise AuthorError(f'"{self.title}" fails for the reference: {came.claim}\n{calls}')
+        if self.function not in functions_called(verdict.cases[0].transcript):
+            raise AuthorError(
+                f'"{self.title}" never calls student.{self.function}, so the template passes it.'
+            )
+        return verdict
 
 
 class StudentModule:
-    """What a script receives as `student`."""
+    """What a body receives as `student`."""
 
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
@@ -90,88 +290,114 @@ class StudentModule:
         return call
 
 
-class _Student(Caller):
-    def __init__(self, session: Session, script: Script, case: int, learning: bool) -> None:
-        super().__init__(session, script.routes, learning)
-        self.script, self.case = script, case
-        self.module = StudentModule(self)
+class _StudentCaller(Caller):
+    """Makes the calls of one case, keeps their transcript, and puts results in form."""
+
+    def __init__(self, session: Session, verdict: Verdict, index: int, learning: bool) -> None:
+        assert isinstance(verdict.trial, BodyTrial)
+        self.verdict, self.trial, self.index = verdict, verdict.trial, index
+        super().__init__(session, self.trial.routes, learning)
+        self.case = self.trial.cases[index]
         self.transcript: list[Call] = []
+        self.graded_call: Call | None = None
         self.last, self.printed = Reply(), ""
-        self.breach = breach_in(case, self.last, [])
 
     def send(self, call: Call) -> Reply:
-        graded = call.function == self.script.function
-        call.watched = graded
+        is_graded = call.function == self.trial.function
+        call.watched, call.seconds = is_graded, self.case.seconds
         self.transcript.append(call)
         reply = self.session.call(call)
         self.printed = self.printed or reply.printed
-        if graded or call.function == ".call":
+        if is_graded:
+            self.graded_call = call
+            changed = [index for index in reply.changed if index not in self.trial.changeable]
+            self.verdict.note_breach(self.index, replace(reply, changed=changed))
+        if is_graded or call.function == ".call":
             self.last = reply
-            self.breach = self.breach or breach_in(self.case, reply, [])
         return reply
 
     def invoke(self, function: str, arguments: list[Any], route: str) -> Any:
-        shapes, index = self.script.shapes[self.case], len(self.transcript)
+        forms, position = self.case.forms, len(self.transcript)
         if self._learning:
-            shapes.append(None)
+            forms.append(None)
         value = super().invoke(function, arguments, route)
-        if self._learning and isinstance(value, (np.ndarray, float)):
-            shapes[index] = np.shape(value)
-        shape = shapes[index] if index < len(shapes) else None
-        if shape is None:
+        if self._learning and isinstance(value, (np.ndarray, float, np.inexact)):
+            array = np.asarray(value)
+            forms[position] = (
+                (array.shape, array.dtype.str) if array.dtype.kind in "biufc" else None
+            )
+        form = forms[position] if position < len(forms) else None
+        return value if form is None else self._in_form(value, form, function, route)
+
+    def _in_form(
+        self, value: Any, form: tuple[tuple[int, ...], str], function: str, route: str
+    ) -> Any:
+        """A list or a column does for a vector, so a body need handle only the documented form."""
+        model = np.zeros(*form)
+        leaf = next(walk(model, value))
+        if leaf.given is MISFIT:
+            raise AssertionError(
+                f"{route} gave {kind_of(value)} where {kind_of(model)} is expected."
+            )
+        if function == self.trial.function:
+            self.verdict.note_breach(self.index, Reply(), leaf)
+        if type(value) is np.ndarray and (value.shape, value.dtype) == (model.shape, model.dtype):
             return value
-        if type(value) is np.ndarray and value.shape == shape and value.dtype.kind != "f":
-            return value
-        quibbles: list[str] = []
-        flat = numbers(value, np.empty(shape), quibbles)
-        assert flat is not None, (
-            f"{route} gave {kind_of(value)} where {kind_of(np.empty(shape))} is expected."
-        )
-        if function == self.script.function:
-            self.breach = self.breach or breach_in(self.case, Reply(), quibbles)
-        return flat.reshape(shape)[()]
+        # Coarser floats than the reference's must not loosen the body's `close`.
+        is_widened = model.dtype.kind in "fc" and leaf.given.dtype.kind in "biuf"
+        return (leaf.given.astype(model.dtype) if is_widened else leaf.given)[()]
 
 
-class Property(Trial, kw_only=True):
-    """Passes when none of the script's assertions fails."""
-
-    script: Script
-    results: list[bytes]  # the reference's, to tell how wrong a mistake is
-
-    def judge(self, session: Session) -> Verdict:
-        verdict, returned = self.script.play(self, session)
-        measures = as_array(returned)
-        if measures is not None and np.isfinite(measures).all():
-            verdict.measure = float(measures.mean())
-        return verdict
-
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        evidence.summary = verdict.claims[case]
-        if verdict.outputs[case].data:
-            evidence.values = [("yours", shown(value_of(verdict.outputs[case])))]
-
-    def closeness(self, verdict: Verdict, case: int) -> float:
-        right = canonical(value_of(Reply(self.results[case])))
-        error = distance(value_of(verdict.outputs[case]), right)
-        return tolerances.SAME_APPROXIMATE_MISTAKE * float(np.nan_to_num(error, posinf=0))
+@lru_cache
+def compiled(source: str, name: str) -> Body:
+    # These two may have come by `from grader import *`, which the source does not repeat.
+    namespace: dict[str, Any] = {"close": tolerances.close, "at_most": tolerances.at_most}
+    exec(compile(source, "<check>", "exec", optimize=0), namespace)
+    return namespace[name]
 
 
-class Scenario(Comparison, kw_only=True):
-    """Passes when the script returns what it returns for the reference."""
+def functions_called(calls: Sequence[Call]) -> set[str]:
+    """The graded functions that these calls name."""
+    names = {call.function for call in calls if not call.function.startswith(".")}
+    return names | {decode(call.arguments)[0] for call in calls if call.function == ".function"}
 
-    script: Script
 
-    def judge(self, session: Session) -> Verdict:
-        verdict, returned = self.script.play(self, session)
-        for case, (reply, value) in enumerate(zip(verdict.outputs, returned)):
-            try:
-                reply.data = codec.encode(value)
-            except codec.Unsendable as error:
-                verdict.claims[case] = f"Your result could not be used: {error}."
-        return self.compare(verdict)
+def transcript_text(calls: Sequence[Call]) -> str:
+    """The calls that a body made, as lines that could be typed."""
+    lines, pending = [], ""
+    for call in calls:
+        arguments = decode(call.arguments)
+        if call.function in (".get", ".function"):
+            if pending:
+                lines.append(pending)
+            pending = ".".join([*map(typed, arguments[:-1]), arguments[-1]])
+        elif call.function == ".call":
+            given, keywords = [*arguments[1], *arguments[2].values()], list(arguments[2])
+            lines.append(_assigned(pending, call_text(pending, given, keywords=keywords)))
+            pending = ""
+        elif call.function == ".set":
+            lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
+        elif call.function != ".operate":
+            lines.append(_assigned(call.function, call_text(call.function, arguments)))
+    if pending:
+        lines.append(pending)
+    if len(lines) > MAX_TRANSCRIPT:
+        lines[MAX_TRANSCRIPT - 2 : -1] = ["..."]
+    return "\n".join(lines)
 
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        if case in verdict.claims:
-            evidence.summary = verdict.claims[case]
-        else:
-            super().contrast(verdict, case, evidence)
+
+def _assigned(callee: str, call: str) -> str:
+    return f"{callee.lower()} = {call}" if callee[:1].isupper() else call
+
+
+def _title(function: Body) -> str:
+    if not function.__doc__:
+        raise AuthorError(f"{function.__name__} needs a docstring: it is the title students see.")
+    return function.__doc__.strip().splitlines()[0].rstrip(".")
+
+
+@lru_cache
+def _source(function: Body) -> str:
+    from .slicing import for_students
+
+    return for_students(inspect.getfile(function), function.__name__)

@@ -1,167 +1,267 @@
-"""Results that may be any of several answers, such as those of every legal schedule."""
+"""`one_of`: the result may be any of several answers. Random optimizers are judged so too."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
+from ..errors import AuthorError
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
-from ..values import codec
-from ..values.tree import Unreadable, distance, numbers, value_of
-from .trial import Evidence, Trial, Verdict, breach_in, side_by_side
+from ..values.codec import decode, encode
+from ..values.compare import TINY, Expected, Fit, Match, Part
+from ..values.margins import fixed_margins
+from ..values.tree import distance, numbers, own_numbers
+from .spec import Case, Category, Curve, Names, PartNames, Spec, edges_of, picked
+from .trial import (
+    CaseResult,
+    Evidence,
+    StoredCase,
+    Trial,
+    Verdict,
+    failing_fits,
+    result_of,
+    side_by_side,
+    without_private,
+)
 
-_UNLIKELY = 1e-8  # a mistake is not named if it would have shown an outcome that was never seen
+if TYPE_CHECKING:
+    from .reference import Reference
+    from .spec import Cases
 
-
-class Answers(NamedTuple):
-    """The right answers to one case."""
-
-    values: list[Any]
-    table: np.ndarray | None  # their numbers in rows, where only numbers tell them apart
-    allowance: float
-    chances: np.ndarray
-    required: list[int]  # those that must turn up when the case is repeated
-
-    def nearest(self, value: Any, quibbles: list[str]) -> tuple[int, float]:
-        """The nearest answer, and how many allowances away it is."""
-        with np.errstate(all="ignore"):
-            if self.table is not None:
-                flat = numbers(value, self.values[0], quibbles)
-                if flat is None:
-                    return 0, math.inf
-                errors = np.abs(self.table - flat).max(axis=1, initial=0)
-            else:
-                errors = np.array([distance(value, answer) for answer in self.values])
-            best = int(errors.argmin())
-            return best, float(errors[best] / self.allowance)
+FIRST_REPEATS = 36  # usually enough to see every result of a tiny random case
+MAX_LARGE_ANSWERS = 100
+_SENSITIVITY = 10  # assumed, since the answers are too many to nudge one by one
+_UNLIKELY = 1e-8  # a mistake is not named if it would have shown a result that was never seen
 
 
-def encode_answers(answers: Answers) -> bytes:
-    values = answers.values if answers.table is None else answers.values[:1]
-    return codec.encode([values, *answers[1:]])
+def one_of(
+    function: Any,
+    cases: Cases,
+    answers: Callable[..., Iterable[Any]],
+    *,
+    title: str = "",
+    kind: Category = "values",
+    count: int = 60,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+    changes: Names = (),
+    parts: PartNames | None = None,
+    curve: Curve | None = None,
+) -> Spec:
+    """The result must be among `answers(...)`, which takes any of the case's arguments by name.
+
+    Example: `one_of(any_peak, arguments(x=vectors()), lambda x: np.flatnonzero(x == x.max()))`.
+    """
+    return ChoiceSpec.stated(locals(), "gives a right answer")
 
 
-class Choice(Trial, kw_only=True):
-    options: list[bytes]  # the answers to each case
-    further: list[Call]  # more repeats, made only while a required answer has not turned up
-    owners: list[int]  # the case that each call repeats, the further ones included
-    random: bool
+class ChoiceSpec(Spec, kw_only=True):
+    """A check whose right answers the author lists."""
 
-    @cached_property
-    def answers(self) -> list[Answers]:
-        return [Answers(*codec.decode(options)) for options in self.options]
+    answers: Callable[..., Iterable[Any]]
+
+    def run_reference(self, case: Case, reference: Reference) -> Any:
+        """Listing the answers is part of the work, and a large case may have too many."""
+        listed = self.answers(**picked(self.answers, case, self.title))
+        if len(list(islice(listed, MAX_LARGE_ANSWERS + 1))) > MAX_LARGE_ANSWERS:
+            raise AuthorError(f'"{self.title}": a large case has too many answers.')
+        return super().run_reference(case, reference)
+
+    def prepare(self, cases: list[Case], reference: Reference) -> Trial:
+        stored = []
+        for edges, case in zip(edges_of(cases), cases):
+            listed = self.answers(**picked(self.answers, case, self.title))
+            values = [(without_private(value, self.private), 1.0) for value in listed]
+            answers, _ = Answers.grouped(case, [values])
+            stored.append(ChoiceCase(edges, [self.call(case, watched=True)], answers))
+        parts = self.parts_of(cases, [item.answers.options[0].value for item in stored])
+        return ChoiceTrial(cases=stored, parts=parts, private=self.private)
+
+
+class Answers(Struct, array_like=True):
+    """The distinct right results of one case."""
+
+    options: list[Expected]
+    table: bytes  # their numbers in rows, to find the nearest quickly; empty if forms differ
+    chances: list[float]
+
+    @classmethod
+    def grouped(
+        cls, case: Any, sources: list[list[tuple[Any, float]]]
+    ) -> tuple[Answers, np.ndarray]:
+        """Merges results that differ only by rounding. Also gives each source's chance of each."""
+        results = [result for source in sources for result, _ in source]
+        rows = [numbers(result, results[0]) for result in results]
+        is_table = all(row is not None and np.abs(row).max(initial=0) < 2**53 for row in rows)
+        if is_table:
+            table = np.array(rows)
+            groups = _near_rows(table, cls._expected(case, results[0]))
+        else:
+            places: dict[bytes, int] = {}
+            groups = [places.setdefault(encode(result), len(places)) for result in results]
+        firsts = np.unique(groups, return_index=True)[1]
+        chances, remaining = np.zeros((len(sources), len(firsts))), iter(groups)
+        for own, source in zip(chances, sources):
+            np.add.at(own, list(islice(remaining, len(source))), [chance for _, chance in source])
+        options = [cls._expected(case, results[first]) for first in firsts]
+        return cls(
+            options, encode(table[firsts]) if is_table else b"", chances[0].tolist()
+        ), chances
+
+    @staticmethod
+    def _expected(case: Any, result: Any) -> Expected:
+        margins = fixed_margins(case, result, lambda p, scale: _SENSITIVITY * p.values * scale)
+        return Expected.of(result, margins)
+
+    def nearest(self, result: Any, parts: Sequence[Part]) -> tuple[int, Match]:
+        """The answer that the result comes nearest to in most of its parts."""
+        first = self.options[0].value
+        given = numbers(result, first) if self.table and len(self.options) > 1 else None
+        if given is not None:
+            with np.errstate(all="ignore"):
+                errors = np.nan_to_num(np.abs(decode(self.table) - given), nan=1e300)
+            best = int(errors.max(axis=1, initial=0).argmin())
+            if len(parts) > 1:
+                ends = np.cumsum([len(own_numbers(part.within(first))) for part in parts])
+                worst = [piece.max(axis=1, initial=0) for piece in np.split(errors, ends[:-1], 1)]
+                best = int(np.log(np.maximum(worst, 1e-13)).sum(axis=0).argmin())
+        elif self.table:
+            best = 0
+        else:
+            best = int(np.argmin([distance(result, option.value) for option in self.options]))
+        return best, self.options[best].match(result, parts)
+
+
+class ChoiceCase(StoredCase):
+    """One input with its right answers, and the calls that repeat it with different seeds."""
+
+    calls: list[Call]
+    answers: Answers
+    required: list[int] = []  # the answers that must turn up over the repeats
+
+
+class ChoiceTrial(Trial, kw_only=True):
+    """Calls whose results are held against the nearest of several answers."""
+
+    cases: list[ChoiceCase]
+    is_random: bool = False
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for case in self.cases for call in case.calls[:FIRST_REPEATS]]
 
     def judge(self, session: Session) -> Verdict:
-        verdict = self._judged(session.collect())
-        while verdict.claims and len(verdict.outputs) < len(self.owners):
-            made = len(verdict.outputs)
-            session.submit(self.further[made - len(self.calls) :][:made])  # as many again
-            verdict = self._judged(verdict.outputs + session.collect())
+        verdict, remaining = Verdict(self, []), iter(session.collect())
+        batches = [list(islice(remaining, len(case.calls[:FIRST_REPEATS]))) for case in self.cases]
+        for index, (case, replies) in enumerate(zip(self.cases, batches)):
+            if not replies:
+                break
+            came, lacks_answers = self._judged(verdict, index, replies)
+            while lacks_answers and len(replies) < len(case.calls):
+                session.submit(case.calls[len(replies) : 2 * len(replies)])
+                replies += session.collect()
+                came, lacks_answers = self._judged(verdict, index, replies)
+            verdict.cases.append(came)
         return verdict
 
-    def graded_call(self, verdict: Verdict, case: int) -> Call | None:
-        return (self.calls + self.further)[case]
-
-    def compared(self, verdict: Verdict) -> int:
-        return len({case for reply, case in zip(verdict.outputs, self.owners) if not reply.fault})
-
-    def _judged(self, outputs: list[Reply]) -> Verdict:
-        verdict = Verdict(self, outputs)
-        seen: list[set[int]] = [set() for _ in self.options]
-        known: dict[tuple[int, bytes], tuple[int, float]] = {}  # repeats mostly agree to the bit
-        quibbles: list[str] = []
-        for call, (reply, case) in enumerate(zip(verdict.outputs, self.owners)):
-            if (case, reply.data) not in known:
-                known[case, reply.data] = self.answers[case].nearest(value_of(reply), quibbles)
-            answer, share = known[case, reply.data]
-            if reply.fault or not share <= 1:
-                verdict.wrong.append(call)
-                continue
-            seen[case].add(answer)
-            verdict.used = max(verdict.used, share)
-            verdict.breach = verdict.breach or breach_in(call, reply, quibbles)
-        if not verdict.wrong:
-            for case, answers in enumerate(self.answers):
-                if not seen[case].issuperset(answers.required):
-                    verdict.claims[self.owners.index(case)] = self._too_little(
-                        case, len(seen[case])
-                    )
-            verdict.wrong = sorted(verdict.claims)
-        return verdict
-
-    def _too_little(self, case: int, count: int) -> str:
-        return (
-            f"Each result is legal, but they are not random enough: {self.owners.count(case)} runs "
-            f"of this call with different seeds gave only {count} different "
-            f"result{'s' * (count > 1)}, and missed some of the {len(self.answers[case].required)} "
-            "that correct code is all but certain to give."
+    def _judged(
+        self, verdict: Verdict, index: int, replies: list[Reply]
+    ) -> tuple[CaseResult, bool]:
+        """The worst of a case's repeats, and whether a required answer has yet to turn up."""
+        case, repeats, seen = self.cases[index], [], set()
+        known: dict[tuple[bytes, bytes], CaseResult] = {}  # repeats mostly agree to the last bit
+        for call, reply in zip(case.calls, replies):
+            came = CaseResult(call, reply, fits=self.all_wrong)
+            if earlier := known.get((reply.data, reply.after)):
+                came.result, came.fits = earlier.result, earlier.fits
+            elif not reply.fault:
+                came.result = result_of(reply, self.private)
+                answer, match = case.answers.nearest(came.result, self.parts)
+                came.fits, verdict.used = failing_fits(match.fits), max(verdict.used, match.used)
+                known[reply.data, reply.after] = came
+                seen.add(answer)
+                verdict.note_breach(index, reply, match.reshaped)
+            repeats.append(came)
+        worst = max(reversed(repeats), key=lambda came: (bool(came.reply.fault), sum(came.fits)))
+        worst = replace(worst if worst.fits else repeats[0], repeats=repeats)
+        failing = [came.fits for came in repeats if came.fits]
+        worst.fits = tuple(map(max, zip(*failing)))
+        if worst.fits == self.all_wrong or seen.issuperset(case.required):
+            return worst, False
+        worst.fits = self.all_wrong
+        results = "1 result" if len(seen) == 1 else f"{len(seen)} different results"
+        worst.claim = (
+            f"It is not random enough: {len(repeats)} runs of this call with different seeds gave "
+            f"only {results}, and missed some of the {len(case.required)} that correct code is all "
+            "but certain to give."
         )
+        return worst, True
 
-    def never_varies(self, verdict: Verdict) -> bool:
-        """Whether repeats of a case, which should differ, always agreed."""
-        distinct = {(case, reply.data) for case, reply in zip(self.owners, verdict.outputs)}
-        return bool(verdict.claims) and len(distinct) == len(self.options)
-
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        if case in verdict.claims:
-            evidence.summary = verdict.claims[case]
-            return
-        answers, value = self.answers[self.owners[case]], value_of(verdict.outputs[case])
-        best, share = answers.nearest(value, [])
-        nearest = answers.values[best if answers.table is None else 0]
-        if answers.table is not None:
-            nearest = _filled(nearest, list(answers.table[best]))
-        side_by_side(evidence, nearest, value, np.array(answers.allowance))
-        count = len(answers.chances)
-        if count > 1 and math.isfinite(share):
+    def contrast(self, index: int, case: CaseResult) -> Evidence:
+        if case.claim:
+            return Evidence(case.claim)
+        answers = self.cases[index].answers
+        best, match = answers.nearest(case.result, self.parts)
+        nearest = answers.options[best]
+        evidence = side_by_side(nearest, replace(case, fits=match.fits), self.parts)
+        count = len(answers.options)
+        if count == 1 or Fit.RIGHT in match.fits or numbers(case.result, nearest.value) is None:
+            return evidence
+        if self.is_random:
             evidence.summary = (
-                "No legal choice of examples gives your result, so check the step itself as well. "
-                f"Correct code can give {count} results; the nearest is shown as expected."
-                if self.random
-                else f"Your result is none of the {count} right answers. The nearest is shown."
+                f"Correct code gives one of {count} results here, depending on which examples it "
+                "happens to draw. Yours is none of them, so the update or the way of drawing is "
+                "off. The nearest right result is shown as expected."
             )
+        else:
+            evidence.summary = (
+                f"Your result is none of the {count} right answers. The nearest is shown."
+            )
+        return evidence
 
     def likeness(self, sample: bytes, verdict: Verdict) -> float | None:
-        """The log-likelihood of the outputs under a random mistake."""
-        if not self.random:
+        """The log-likelihood of the results under a random mistake."""
+        if not self.is_random:
             return super().likeness(sample, verdict)
         total = 0.0
-        for case, options in enumerate(msgpack.decode(sample, type=list[bytes])):
-            if not options:  # the mistake raises here, or has too many outcomes to list
+        sampled = msgpack.decode(sample, type=list[Answers | None])
+        for answers, case, came in zip(sampled, self.cases, verdict.cases):
+            if answers is None:  # the mistake raises here, or has too many results to list
                 continue
-            answers = Answers(*codec.decode(options))
             seen = Counter[int]()
-            for reply, owner in zip(verdict.outputs, self.owners):
-                if owner == case:
-                    answer, share = answers.nearest(
-                        Unreadable() if reply.fault else value_of(reply), []
-                    )
-                    if not share <= 1:
-                        return None
-                    seen[answer] += 1
-            unseen = np.delete(answers.chances, list(seen)).sum()
-            # Results as varied as right ones may come from another legal way of sampling.
-            narrow = len(seen) < len(self.answers[case].required)
-            if narrow and max(1 - unseen, 0) ** seen.total() < _UNLIKELY:
+            distinct = {repeat.reply.data: repeat for repeat in came.repeats}
+            counts = Counter(repeat.reply.data for repeat in came.repeats)
+            for data, repeat in distinct.items():
+                answer, match = answers.nearest(repeat.result, [Part()])
+                if repeat.reply.fault or any(match.fits):
+                    return None
+                seen[answer] += counts[data]
+            # Results as varied as right ones may come from another right way of drawing.
+            is_narrow = len(seen) < len(case.required)
+            seen_chance = sum(answers.chances[answer] for answer in seen)
+            if is_narrow and seen_chance ** seen.total() < _UNLIKELY:
                 return None
-            total += sum(
-                count * math.log(answers.chances[answer]) for answer, count in seen.items()
-            )
+            total += sum(n * math.log(answers.chances[answer]) for answer, n in seen.items())
         return total
 
 
-def _filled(like: Any, flat: list[float]) -> Any:
-    """`like` with its numbers taken from the front of `flat`."""
-    if type(like) is np.ndarray:
-        return np.array([flat.pop(0) for _ in range(like.size)]).reshape(like.shape)
-    if isinstance(like, dict):
-        return {key: _filled(item, flat) for key, item in like.items()}
-    if isinstance(like, (list, tuple)):
-        return type(like)(_filled(item, flat) for item in like)
-    return like
+def _near_rows(table: np.ndarray, like: Expected) -> list[int]:
+    """The group that each row is in, where rows within half of the tolerance are one group."""
+    within = min((margin.allowance for margin in like.margins if margin.scale), default=TINY) / 2
+    groups, count = np.full(len(table), -1), 0
+    for index, row in enumerate(table):
+        if groups[index] < 0:
+            near = np.abs(table - row).max(axis=1, initial=0) <= within
+            groups[near & (groups < 0)] = count
+            count += 1
+    return groups.tolist()

@@ -1,105 +1,276 @@
-"""A derivative held against finite differences of the student's own function."""
+"""`gradient` and `jacobian`: a derivative must fit the slopes of the student's own function."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from ..errors import AuthorError
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
-from ..values import codec, tolerances
-from ..values.tree import as_array, numbers, value_of
-from .trial import Evidence, Trial, Verdict, side_by_side
+from ..values import tolerances
+from ..values.codec import decode, encode
+from ..values.compare import TINY, Expected, Margin, Part
+from ..values.tree import MISFIT, as_array, leaves, walk
+from ..values.types import mapped_floats, plain
+from .compare import CompareSpec
+from .spec import Case, Category, Names, Spec
+from .trial import CaseResult, Evidence, StoredCase, Trial, Verdict, side_by_side, value_of
+
+if TYPE_CHECKING:
+    from .reference import Reference
+    from .spec import Cases
 
 # The five-point rule, whose error falls with the fourth power of the step.
 OFFSETS = (-2, -1, 1, 2)
 WEIGHTS = np.array([1, -8, 8, -1]) / 12
 
 
-def stencil(function: str, arguments: list[Any], varied: int, step: float) -> list[Call]:
-    point = arguments[varied]
-    nearby = (
-        point + offset * step * unit.reshape(point.shape)
+def gradient(
+    function: Any,
+    of: Any,
+    cases: Cases,
+    *,
+    wrt: Names | None = None,
+    title: str = "",
+    kind: Category = "property",
+    count: int = 8,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+) -> Spec:
+    """`function` must agree with finite differences of the student's own scalar `of`.
+
+    Example: `gradient(loss_gradient, loss, regression_problems())`. The derivative is with respect
+    to the first argument, or those that `wrt` names. If `function` returns several gradients, such
+    as `(dW, db)`, each is matched to its argument.
+    """
+    return DerivativeSpec.stated(locals(), f"is the gradient of {of.__name__}")
+
+
+def jacobian(
+    function: Any,
+    of: Any,
+    cases: Cases,
+    *,
+    wrt: Names | None = None,
+    title: str = "",
+    kind: Category = "property",
+    count: int = 8,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+) -> Spec:
+    """As `gradient`, for an `of` that returns a vector.
+
+    Example: `jacobian(loss_hessian, loss_gradient, regression_problems())`.
+    """
+    return DerivativeSpec.stated(locals(), f"is the Jacobian of {of.__name__}")
+
+
+class DerivativeCase(StoredCase):
+    """One point, and one argument with respect to which the derivative is taken."""
+
+    calls: list[Call]  # of the derivative, and then of the function at each point of the stencil
+    argument: int  # the position of the one that is varied, among the derivative's
+    its_argument: int  # and among the function's
+    step: float
+    shape: tuple[int, ...]
+    part: Part  # where the derivative stands in the result
+    allowance: float = 0.0
+
+    def both_ways(self, replies: list[Reply]) -> tuple[np.ndarray, np.ndarray] | None:
+        """The slopes that the function shows, and those that the derivative claims."""
+        claimed = next(
+            walk(np.zeros(self.shape), self.part.within(value_of(replies[0].data)))
+        ).given
+        heights = as_array([_height(value_of(reply.data)) for reply in replies[1:]])
+        if claimed is MISFIT or heights is None or heights.size != len(OFFSETS) * claimed.size:
+            return None
+        if heights.dtype.kind in "cO" or claimed.dtype.kind in "cO":
+            return None
+        by_coordinate = heights.reshape(len(heights) // len(OFFSETS), len(OFFSETS), -1)
+        with np.errstate(all="ignore"):
+            slopes = (WEIGHTS @ by_coordinate).T / self.step
+        return slopes.reshape(self.shape), claimed
+
+    def moved(self, point: np.ndarray) -> DerivativeCase:
+        """This case at another point. With no reference there, the allowance is generous."""
+        own, other = self.calls[:2]
+        calls = [_with_argument(own, self.argument, point)]
+        calls += stencil(
+            _with_argument(other, self.its_argument, point), self.its_argument, self.step
+        )
+        return replace(self, calls=calls, allowance=max(tolerances.NEAR, self.allowance))
+
+
+class DerivativeTrial(Trial, kw_only=True):
+    """Derivatives, each with the calls that measure the slopes of the student's function."""
+
+    cases: list[DerivativeCase]
+    of: str
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for case in self.cases for call in case.calls]
+
+    def judge(self, session: Session) -> Verdict:
+        verdict, remaining = Verdict(self, []), session.collect()
+        for case in self.cases:
+            replies, remaining = remaining[: len(case.calls)], remaining[len(case.calls) :]
+            if not replies:
+                break
+            failed = [reply for reply in replies if reply.fault]
+            came = CaseResult(case.calls[0], failed[-1] if failed else replies[0])
+            came.result = None if failed else case.both_ways(replies)
+            share = _error(came.result) / case.allowance
+            verdict.used = max(verdict.used, share)
+            if share > 1:
+                came.fits = self.all_wrong
+            verdict.cases.append(came)
+        return verdict
+
+    def contrast(self, index: int, case: CaseResult) -> Evidence:
+        if case.result is None:
+            return Evidence(f"Its result, or that of {self.of}, lacks the documented shape.")
+        slopes, claimed = case.result
+        measured = Expected.of(slopes, [Margin(self.cases[index].allowance)])
+        evidence = side_by_side(measured, CaseResult(None, Reply(), claimed), self.parts)
+        name = self.cases[index].part.name
+        subject = f"Its derivative with respect to {name}" if name else "It"
+        evidence.summary = (
+            f"{subject} is not the derivative of your own {self.of}. The expected slopes below "
+            f"were measured by calling {self.of} at nearby points."
+        )
+        return evidence
+
+
+class DerivativeSpec(Spec, kw_only=True):
+    """A check of one function against the slopes of another."""
+
+    of: Any
+    wrt: Names | None
+
+    def prepare(self, cases: list[Case], reference: Reference) -> Trial:
+        stored = [item for case in cases for item in self._at(case, reference)]
+        if not stored:
+            raise AuthorError(f'"{self.title}": every case is too near a threshold.')
+        return DerivativeTrial(cases=stored, of=self.of.__name__)
+
+    def _at(self, case: Case, reference: Reference) -> Iterator[DerivativeCase]:
+        own = CompareSpec(target=self.target, cases=None, title=self.title, kind="values", count=0)
+        other = replace(own, target=self.of)
+        inner = other.used(case)
+        result, slope_slack = _with_slack(own, case, reference)
+        _, height_slack = _with_slack(other, inner, reference)
+        if slope_slack is None or height_slack is None:
+            return
+        pieces = _pieces(result)
+        arrays = {name: plain(value) for name, value in case.items() if _is_variable(value)}
+        largest = max(
+            [1.0, *(leaves(array)[0].size for array in arrays.values() if np.ndim(array))]
+        )
+        step, found = 0.01 / largest, False
+        for name in self._varied(case, [name for name in arrays if name in inner], len(pieces) > 1):
+            position = list(inner).index(name)
+            calls = [self.call(case), *stencil(other.call(inner), position, step)]
+            session = reference.session()
+            session.submit(calls)
+            replies = session.collect()
+            options = [
+                DerivativeCase(
+                    [],
+                    calls,
+                    list(case).index(name),
+                    position,
+                    step,
+                    shape,
+                    Part(name if path else "", path),
+                )
+                for path, shape in pieces.items()
+            ]
+            best = min(options, key=lambda option: _error(option.both_ways(replies)))
+            error = _error(best.both_ways(replies))
+            # Whatever passes the values checks of both functions passes this one.
+            inherited = slope_slack + 2 * height_slack / step
+            if error <= 1e-3 * max(leaves(best.part.within(result))[0].size, 1) + inherited:
+                best.allowance = tolerances.STENCIL_MARGIN * error + inherited + TINY
+                found = True
+                yield best
+            elif self.wrt or len(pieces) == 1:
+                found = False
+                break
+        if not found:
+            raise AuthorError(
+                f'"{self.title}": the reference\'s {self.function} is not the derivative of its '
+                f"{self.of.__name__}, or this case is too near a kink.\n{self.shown(case)}"
+            )
+
+    def _varied(self, case: Case, arrays: list[str], has_several: bool) -> list[str]:
+        if self.wrt is None and has_several:
+            return arrays
+        wrt = self.wrt or next(iter(case))
+        names = [wrt] if isinstance(wrt, str) else list(wrt)
+        if not set(names) <= set(arrays):
+            raise AuthorError(f'"{self.title}": `wrt` must name an array among {", ".join(case)}.')
+        return names
+
+
+def stencil(call: Call, varied: int, step: float) -> list[Call]:
+    """The call at each point that the five-point rule needs, for every coordinate."""
+    point = np.asarray(plain(decode(call.arguments)[varied]))
+    return [
+        _with_argument(call, varied, point + offset * step * unit.reshape(point.shape))
         for unit in np.eye(point.size)
         for offset in OFFSETS
-    )
-    return [
-        Call(function, codec.encode([*arguments[:varied], near, *arguments[varied + 1 :]]))
-        for near in nearby
     ]
 
 
-class Derivative(Trial, kw_only=True):
-    """For each case, `calls` has the derivative and then the function at each stencil point."""
+def _with_argument(call: Call, position: int, numbers: np.ndarray) -> Call:
+    """The argument keeps its type and its dtype."""
+    arguments = decode(call.arguments)
+    if np.asarray(plain(arguments[position])).dtype.kind == "f":
+        arguments[position] = mapped_floats(arguments[position], lambda _: numbers)
+    else:
+        arguments[position] = numbers
+    return replace(call, arguments=encode(arguments), watched=False)
 
-    of: str
-    argument: int  # the one that is varied
-    its_argument: int  # the same one, among those of `of`
-    starts: list[int]
-    steps: list[float]
-    shapes: list[tuple[int, ...]]
-    allowances: list[float]
 
-    def judge(self, session: Session) -> Verdict:
-        replies = session.collect()
-        verdict = Verdict(self, [])
-        for case, (start, end) in enumerate(zip(self.starts, self.starts[1:])):
-            if start >= len(replies):
-                break
-            failed = next((reply for reply in replies[start:end][::-1] if reply.fault), None)
-            pair = None if failed else self.both_routes(case, replies[start:end])
-            verdict.outputs.append(
-                failed or Reply(codec.encode(pair), printed=replies[start].printed)
-            )
-            with np.errstate(all="ignore"):
-                error = np.abs(pair[0] - pair[1]).max() if pair else np.nan
-            share = float(error / self.allowances[case])
-            verdict.used = max(verdict.used, share if np.isfinite(share) else np.inf)
-            if not share <= 1:
-                verdict.wrong.append(case)
-        return verdict
+def _is_variable(value: Any) -> bool:
+    return isinstance(plain(value), (np.ndarray, float))
 
-    def both_routes(self, case: int, replies: list[Reply]) -> list[np.ndarray] | None:
-        """The slopes that the function shows, and those that the derivative claims."""
-        shape = self.shapes[case]
-        claimed = numbers(value_of(replies[0]), np.empty(shape), [])
-        heights = as_array([value_of(reply) for reply in replies[1:]])
-        if claimed is None or heights is None or heights.size != len(OFFSETS) * claimed.size:
-            return None
-        by_coordinate = heights.reshape((len(replies) - 1) // len(OFFSETS), len(OFFSETS), -1)
-        with np.errstate(all="ignore"):
-            slopes = (WEIGHTS @ by_coordinate).T / self.steps[case]
-        return [slopes.reshape(shape), claimed.reshape(shape)]
 
-    def graded_call(self, verdict: Verdict, case: int) -> Call | None:
-        return self.calls[self.starts[case]]
+def _pieces(result: Any) -> dict[tuple[Any, ...], tuple[int, ...]]:
+    """The shape of each array in a result, by its path."""
+    return {leaf.path: leaf.expected.shape for leaf in leaves(result) if leaf.is_numeric}
 
-    def moved(self, case: int, point: np.ndarray) -> Derivative:
-        """One of the cases at another point. With no reference there, the allowance is generous."""
-        own, other = self.calls[self.starts[case] : self.starts[case] + 2]
-        arguments, others = codec.decode(own.arguments), codec.decode(other.arguments)
-        arguments[self.argument] = others[self.its_argument] = point
-        calls = [Call(own.function, codec.encode(arguments))]
-        calls += stencil(self.of, others, self.its_argument, self.steps[case])
-        allowance = max(tolerances.PRECISION, *self.allowances)
-        fields = {
-            "steps": [self.steps[case]],
-            "shapes": [self.shapes[case]],
-            "allowances": [allowance],
-        }
-        return replace(self, calls=calls, starts=[0, len(calls)], **fields)
 
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        pair = value_of(verdict.outputs[case])
-        if pair is None:
-            evidence.summary = (
-                f"Its result, or that of {self.of}, does not have the documented shape."
-            )
-            return
-        side_by_side(evidence, pair[0], pair[1], np.array(self.allowances[case]))
-        evidence.summary = (
-            f"It is not the derivative of your own {self.of}. The expected slopes below were "
-            f"measured by calling {self.of} at nearby points."
-        )
+def _height(value: Any) -> Any:
+    """A function may return its value first, and a cache or its gradient after it."""
+    return value[0] if isinstance(value, tuple) and value else value
+
+
+def _error(pair: tuple[np.ndarray, np.ndarray] | None) -> float:
+    if pair is None:
+        return np.inf
+    with np.errstate(all="ignore"):
+        error = float(np.abs(pair[0] - pair[1]).max(initial=0))
+    return error if np.isfinite(error) else np.inf
+
+
+def _with_slack(spec: CompareSpec, case: Case, reference: Reference) -> tuple[Any, float | None]:
+    """The reference's result, and how far from it a values check lets a student be."""
+    result = spec.run_reference(case, reference)
+    margins = spec.margins([case], [result], reference)[0]
+    if margins is None:
+        return result, None
+    # One case has no typical size, so a small result is given the allowance of a result of 1.
+    precision = tolerances.precision_of(
+        *(leaf.expected for leaf in leaves(case) if leaf.is_numeric)
+    )
+    return result, max(precision.values, *(margin.allowance for margin in margins))

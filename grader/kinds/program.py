@@ -1,22 +1,121 @@
-"""A script's output files, compared as tables of numbers."""
+"""`program`: a script's output files must hold the reference's tables of numbers."""
 
 from __future__ import annotations
 
 import io
 import shlex
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..sandbox.protocol import Reply
+from ..errors import AuthorError
+from ..sandbox.protocol import Call, Reply
 from ..text import listed
-from ..values import codec
-from ..values.tree import value_of
-from .compare import Comparison
-from .trial import Evidence, Verdict
+from ..values.codec import decode, encode
+from ..values.compare import Margin
+from ..values.margins import fixed_margins
+from .compare import ComparedCase, CompareSpec, CompareTrial, rounded_to
+from .spec import MIN_ORDINARY, Case, Category, Spec, picked
+from .trial import CaseResult, Evidence, Trial, value_of
+
+if TYPE_CHECKING:
+    from .reference import Reference
+    from .spec import Cases
 
 MAX_COLUMNS = 2_000
 _LINES_SHOWN = 12
+
+
+def program(
+    script: str,
+    cases: Cases,
+    *,
+    decimals: int,
+    title: str = "",
+    kind: Category = "values",
+    count: int = 4,
+    examples: Sequence[Case] = (),
+    seconds: float | None = None,
+    hidden_only: bool = False,
+    points: float | None = None,
+) -> Spec:
+    """The script's output files must hold the reference's tables, to so many decimals.
+
+    A case has `arguments`, `inputs` (text by file name) and `outputs` (file names), as in
+    `{"arguments": ["in.tsv", "out.tsv"], "inputs": {"in.tsv": "1 2\\n"}, "outputs": ["out.tsv"]}`.
+    """
+    options = dict(locals())
+    options["function"] = options.pop("script")
+    return ProgramSpec.stated(options, "writes the expected files")
+
+
+class ProgramSpec(CompareSpec, kw_only=True):
+    """A check of a script. Its numbers were rounded on purpose, so no nudging is needed."""
+
+    def used(self, case: Case) -> Case:
+        return picked(lambda arguments, inputs, outputs: None, case, self.title)
+
+    def call(self, case: Case, watched: bool = False) -> Call:
+        arguments = encode([self.target, *case.values()])
+        return Call(".script", arguments, seconds=self.seconds_for(case))
+
+    def run_reference(self, case: Case, reference: Reference) -> Any:
+        tables = parse_files(super().run_reference(case, reference))
+        for name, table in tables.items():
+            if isinstance(table, str):
+                raise AuthorError(f'"{self.title}": the reference\'s {name} {table}.')
+        return tables
+
+    def margins(
+        self, cases: list[Case], results: list[Any], reference: Reference
+    ) -> list[list[Margin] | None]:
+        allowance = rounded_to(self.decimals or 0)
+        return [fixed_margins({}, result, lambda *_: allowance) for result in results]
+
+    def prepare(self, cases: list[Case], reference: Reference) -> Trial:
+        kept, expected = self.expectations(cases, reference)
+        edges = [_edges(case["inputs"]) for case in kept]
+        if edges.count([]) < MIN_ORDINARY - 1:  # a script has few cases, and each shows much
+            edges = [[] for _ in kept]
+        return ProgramTrial(cases=list(map(ComparedCase, edges, map(self.call, kept), expected)))
+
+
+class ProgramTrial(CompareTrial, kw_only=True):
+    """Runs of a script, whose files are parsed before they are compared."""
+
+    def result_in(self, reply: Reply) -> Any:
+        return parse_files(value_of(reply.data))
+
+    def call_text(self, case: CaseResult) -> str:
+        assert case.call is not None
+        script, arguments, inputs, _ = decode(case.call.arguments)
+        lines = [shlex.join(["python", script, *arguments])]
+        for name, text in inputs.items():
+            content = text.splitlines()
+            lines += [f"# {name}:", *(f"#   {line[:200]}" for line in content[:_LINES_SHOWN])]
+            if len(content) > _LINES_SHOWN:
+                lines.append(f"#   ... ({len(content)} lines in all)")
+        return "\n".join(lines)
+
+    def contrast(self, index: int, case: CaseResult) -> Evidence:
+        expected, tables = self.cases[index].expected, case.result or {}
+        allowance = max(margin.allowance for margin in expected.margins)
+        differences = {
+            name: difference
+            for name, right in expected.value.items()
+            if (difference := _difference(tables.get(name, "was not written"), right, allowance))
+        }
+        return Evidence(
+            f"Its output differs in {listed(list(differences) or ['some file'])}.",
+            values=[("wrong", name + difference) for name, difference in differences.items()],
+        )
+
+
+def _edges(inputs: dict[str, str]) -> list[str]:
+    lengths = {len(text.splitlines()) for text in inputs.values()}
+    words = {0: "an input file is empty", 1: "an input file has only one line"}
+    return [edge for length, edge in words.items() if length in lengths]
 
 
 def parse_table(text: str) -> dict[str, Any] | str:
@@ -51,34 +150,6 @@ def parse_files(files: Any) -> Any:
         name: parse_table(text) if isinstance(text, str) else "was not written"
         for name, text in files.items()
     }
-
-
-class Program(Comparison, kw_only=True):
-    def result_in(self, reply: Reply) -> Any:
-        return parse_files(value_of(reply))
-
-    def call_of(self, verdict: Verdict, case: int) -> str:
-        script, arguments, inputs, _ = codec.decode(self.calls[case].arguments)
-        lines = [shlex.join(["python", script, *arguments])]
-        for name, text in inputs.items():
-            content = text.splitlines()
-            more = [f"... ({len(content)} lines in all)"] * (len(content) > _LINES_SHOWN)
-            lines += [
-                f"# {name}:",
-                *(f"#   {line[:200]}" for line in content[:_LINES_SHOWN] + more),
-            ]
-        return "\n".join(lines)
-
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        tables = self.result_in(verdict.outputs[case]) or {}
-        allowance = self.allowance_of(case).max(initial=0)
-        differences = {
-            name: difference
-            for name, expected in self.expected[case].items()
-            if (difference := _difference(tables.get(name, "was not written"), expected, allowance))
-        }
-        evidence.summary = f"Its output differs in {listed(list(differences) or ['some file'])}."
-        evidence.values = [("wrong", name + difference) for name, difference in differences.items()]
 
 
 def _difference(table: dict[str, Any] | str, expected: dict[str, Any], allowance: float) -> str:

@@ -1,192 +1,307 @@
-"""A trial is one check's cases, with all that is needed to judge them and no formula."""
+"""A trial is one check's cases as the bank stores them: all that judging needs, and no formula."""
 
 from __future__ import annotations
 
+import zlib
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Fault, Reply
-from ..values import codec, tolerances
-from ..values.display import call_text, kind_of, shown, transcript_text
-from ..values.tree import canonical, numbers, own_numbers, positions, value_of
+from ..text import listed
+from ..values import tolerances
+from ..values.codec import decode
+from ..values.compare import Expected, Fit, Part
+from ..values.display import call_text, index_text, kind_of, shape_words, shown
+from ..values.tree import MISFIT, Leaf, leaves, own_numbers, walk
 
+NOT_JUDGED = "<your own, not judged>"
 SOMETIMES = -1e6  # the likeness of a mistake that is made on only some of the inputs
-_TELLING = 8  # distinct outputs
+_TELLING = 8  # this many distinct wrong outputs identify a mistake by themselves
+_SKETCHED_NUMBERS = 400
+_EXAMPLES_WEIGHED = 60
+
+
+class StoredCase(Struct, array_like=True, gc=False):
+    """One case in the bank. Each kind of check adds what it needs."""
+
+    edges: list[str]  # what puts it at an edge, such as "steps is 0"; empty for an ordinary case
+
+
+class CaseResult(Struct, gc=False):
+    """What came of one case."""
+
+    call: Call | None  # of the graded function
+    reply: Reply
+    result: Any = None  # what was judged
+    fits: tuple[Fit, ...] = ()  # of each part; empty if the case passed
+    claim: str = ""  # what was found untrue, where no comparison shows it
+    transcript: Sequence[Call] = ()  # every call that a check's body made
+    repeats: Sequence[CaseResult] = ()  # of a random function on this case
 
 
 class Breach(NamedTuple):
-    """A broken convention."""
+    """A broken convention: another shape than the documented one, or a changed argument."""
 
     case: int
     shape: str = ""
-    changed: int | None = None  # which argument
+    changed: int | None = None  # the position of the argument
 
 
 class Evidence(Struct):
-    """One failing case, ready to print."""
+    """One failing case, as the pieces of a message."""
 
     summary: str = ""
     call: str = ""
     values: list[tuple[str, str]] = []  # labelled, such as "expected" and "yours"
     fault: Fault | None = None
     printed: str = ""
-    arguments: bytes | None = None
 
 
-class Verdict(Struct):
+class Sketch(Struct, array_like=True):
+    """Enough of a wrong result to recognize it again, and nothing of the code that gave it."""
+
+    form: int
+    numbers: bytes = b""
+    margin: float = 0.0
+
+    def resembles(self, other: Sketch) -> bool:
+        if (self.form, len(self.numbers)) != (other.form, len(other.numbers)):
+            return False
+        ours, theirs = np.frombuffer(self.numbers), np.frombuffer(other.numbers)
+        scale = np.abs(ours[np.isfinite(ours)]).max(initial=0)
+        margin = max(self.margin, tolerances.SAME_MISTAKE * scale)
+        return bool(np.allclose(theirs, ours, rtol=0, atol=margin, equal_nan=True))
+
+
+class Verdict(Struct, dict=True):
+    """What came of one trial."""
+
     trial: Trial
-    outputs: list[Reply]  # one for each case that ran
-    wrong: list[int] = []
-    used: float = 0.0  # the largest share of an allowance
+    cases: list[CaseResult]  # a fault may end the run before the trial's last case
+    used: float = 0.0  # the largest share of a tolerance that a right result took
     breach: Breach | None = None
-    claims: dict[int, str] = {}  # what a property found untrue
-    transcripts: dict[int, list[Call]] = {}
     measure: float | None = None  # for a leaderboard
+
+    @cached_property
+    def failures(self) -> dict[int, tuple[Fit, ...]]:
+        return {index: case.fits for index, case in enumerate(self.cases) if case.fits}
+
+    @property
+    def wrong(self) -> list[int]:
+        return list(self.failures)
 
     @property
     def compared(self) -> int:
-        return self.trial.compared(self)
+        """On how many inputs there was a result to compare."""
+        return sum(case.reply.fault is None for case in self.cases)
 
     @property
     def last_fault(self) -> Fault | None:
-        return self.outputs[-1].fault
+        return self.cases[-1].reply.fault
 
-    def smallest_wrong(self) -> int:
-        """A failure that stopped the run matters most, and otherwise the best example."""
-        if self.last_fault and self.last_fault.kind != "exception":
-            return len(self.outputs) - 1
-        return min(self.wrong, key=self.bulk)
+    def note_breach(self, case: int, reply: Reply, reshaped: Leaf | None = None) -> None:
+        if self.breach:
+            return
+        if reply.changed:
+            self.breach = Breach(case, changed=reply.changed[0])
+        elif reshaped and reshaped.given_shape is not None:
+            yours, right = shape_words(reshaped.given_shape), shape_words(reshaped.expected.shape)
+            self.breach = Breach(case, shape=f"{yours} where {right} is documented")
 
-    def bulk(self, case: int) -> tuple[bool, int]:
-        """Orders cases as examples: short to print, but with more than one row and column."""
-        call = self.trial.graded_call(self, case)
-        arguments = codec.decode(call.arguments) if call else []
-        thin = any(1 in getattr(argument, "shape", ()) for argument in arguments)
-        return thin, len(self.trial.call_of(self, case))
+    def best_example(self, among: Iterable[int] | None = None) -> int:
+        """The failing case that shows most: ordinary, raising, not square and short to print."""
+        candidates = self.wrong if among is None else list(among)
+        last = len(self.cases) - 1
+        if last in candidates and self.last_fault and self.last_fault.kind != "exception":
+            return last  # it stopped the run
+
+        def urgency(index: int) -> tuple[bool, bool, int]:
+            case = self.cases[index]
+            is_edge = bool(self.trial.cases[index].edges)
+            return is_edge, not case.reply.fault, -sum(case.fits)
+
+        def bytes_sent(index: int) -> int:
+            call = self.cases[index].call
+            return len(call.arguments) if call else 0
+
+        def legibility(index: int) -> tuple[bool, int]:
+            call = self.cases[index].call
+            shapes = [getattr(item, "shape", ()) for item in decode(call.arguments)] if call else []
+            hides_axes = any(1 in shape or len(set(shape)) < len(shape) for shape in shapes)
+            return hides_axes, len(self.trial.call_text(self.cases[index]))
+
+        first = min(map(urgency, candidates))
+        candidates = sorted(
+            (index for index in candidates if urgency(index) == first), key=bytes_sent
+        )
+        return min(candidates[:_EXAMPLES_WEIGHED], key=legibility)
 
 
-class Trial(Struct, tag=True, dict=True, kw_only=True):
-    calls: list[Call] = []  # sent in one batch before judging starts
+class Trial(Struct, dict=True, kw_only=True):
+    """The cases of one half of a check. Each kind of check has a subclass."""
+
+    cases: list[Any]  # of a subclass of StoredCase
+    parts: list[Part] = []  # as the result is paid for; none if it is one piece of work
+    private: list[int] = []
     parameters: list[str] = []  # the function's, to label a printed call
+
+    def __post_init__(self) -> None:
+        self.parts = self.parts or [Part()]
+
+    @property
+    def calls(self) -> list[Call]:
+        """Those that can be sent in one batch before judging starts."""
+        return []
+
+    @property
+    def all_wrong(self) -> tuple[Fit, ...]:
+        return (Fit.WRONG,) * len(self.parts)
 
     def judge(self, session: Session) -> Verdict:
         """Collects the replies to `calls`, and may make further calls."""
         raise NotImplementedError
 
-    def compared(self, verdict: Verdict) -> int:
-        """On how many inputs there was a result to compare."""
-        return sum(reply.fault is None for reply in verdict.outputs)
-
-    def evidence(self, verdict: Verdict, case: int) -> Evidence:
-        reply, evidence = verdict.outputs[case], self.call_evidence(verdict, case)
-        evidence.fault, evidence.printed = reply.fault, reply.printed
-        if not reply.fault:
-            self.contrast(verdict, case, evidence)
-        return evidence
-
-    def contrast(self, verdict: Verdict, case: int, evidence: Evidence) -> None:
-        """Fills in what was expected of a case and what came instead."""
+    def contrast(self, index: int, case: CaseResult) -> Evidence:
+        """What was expected of a case and what came instead."""
         raise NotImplementedError
 
-    def call_evidence(self, verdict: Verdict, case: int) -> Evidence:
-        call = self.graded_call(verdict, case)
-        arguments = call.arguments if call and not call.function.startswith(".") else None
-        return Evidence(call=self.call_of(verdict, case), arguments=arguments)
+    def subset(self, cases: Iterable[int]) -> Trial:
+        return replace(self, cases=[self.cases[index] for index in cases])
 
-    def graded_call(self, verdict: Verdict, case: int) -> Call | None:
-        """The call of the function under test."""
-        if case in verdict.transcripts:
-            return next((call for call in verdict.transcripts[case][::-1] if call.watched), None)
-        return self.calls[case]
+    def evidence(self, verdict: Verdict, index: int) -> Evidence:
+        case = verdict.cases[index]
+        evidence = Evidence(fault=case.reply.fault)
+        if not case.reply.fault:
+            evidence = self.contrast(index, case)
+        evidence.call, evidence.printed = self.call_text(case), case.reply.printed
+        return evidence
 
-    def call_of(self, verdict: Verdict, case: int) -> str:
-        if case in verdict.transcripts:
-            return transcript_text(verdict.transcripts[case])
-        call = self.graded_call(verdict, case)
-        return (
-            call_text(call.function, codec.decode(call.arguments), self.parameters) if call else ""
-        )
+    def call_text(self, case: CaseResult) -> str:
+        if case.call is None:
+            return ""
+        arguments = decode(case.call.arguments)
+        return call_text(case.call.function, arguments, self.parameters, case.call.keywords)
 
-    def closeness(self, verdict: Verdict, case: int) -> float:
-        """How near to this wrong output another must be to count as the same."""
+    def sketch(self, case: CaseResult) -> Sketch:
+        if fault := case.reply.fault:
+            return Sketch(zlib.crc32(repr((fault.kind, fault.types[:1])).encode()))
+        form = [
+            (leaf.path, leaf.expected.squeeze().shape if leaf.is_numeric else shown(leaf.expected))
+            for leaf in sorted(leaves(case.result), key=lambda leaf: repr(leaf.path))
+        ]
+        numbers = own_numbers(case.result)
+        stride = len(numbers) // _SKETCHED_NUMBERS + 1
+        return Sketch(zlib.crc32(ascii(form).encode()), numbers[::stride].tobytes())
+
+    def closeness(self, index: int, case: CaseResult) -> float:
+        """How near to this wrong result another must be to count as the same."""
         return 0.0
 
     def sample(self, verdict: Verdict) -> bytes:
-        """What is kept of a catalogued mistake: its outputs where they are wrong."""
-        wrong = {
-            case: (_without_text(verdict.outputs[case]), self.closeness(verdict, case))
-            for case in verdict.wrong
-        }
-        return msgpack.encode(wrong) if wrong else b""
+        """What is kept of a catalogued mistake: a sketch of each of its wrong results."""
+        sketches = {}
+        for index in verdict.wrong:
+            sketches[index] = self.sketch(verdict.cases[index])
+            sketches[index].margin = self.closeness(index, verdict.cases[index])
+        return msgpack.encode(sketches)
 
     def likeness(self, sample: bytes, verdict: Verdict) -> float | None:
-        """None unless the sampled mistake explains every case. Higher is more specific."""
-        known = msgpack.decode(sample, type=dict[int, tuple[Reply, float]]) if sample else {}
-        if not known.keys() >= set(verdict.wrong):
+        """None unless the sampled mistake explains every failure. Higher is more specific."""
+        known = msgpack.decode(sample, type=dict[int, Sketch])
+        if not known.keys() >= verdict.failures.keys():
             return None
-        if not all(self._same(verdict.outputs[case], *known[case]) for case in verdict.wrong):
+        if not all(known[at].resembles(self.sketch(verdict.cases[at])) for at in verdict.wrong):
             return None
-        if len(known) == len(verdict.wrong):
+        if len(known) == len(verdict.failures):
             return 0.0
         # Made in one branch only, it explains every failure but not every pass. Many exact
-        # matches are evidence enough; exceptions and a script's approximate matches are not.
-        distinct = {verdict.outputs[case].data for case in verdict.wrong}
+        # matches are evidence enough; exceptions and a body's approximate matches are not.
+        distinct = {verdict.cases[index].reply.data for index in verdict.wrong}
         return SOMETIMES if self.calls and len(distinct) >= _TELLING else None
 
-    def result_in(self, reply: Reply) -> Any:
-        return value_of(reply)
 
-    def _same(self, reply: Reply, known: Reply, closeness: float) -> bool:
-        if reply.fault or known.fault:
-            return _without_text(reply).fault == known.fault
-        like = canonical(self.result_in(known))
-        flat, wanted = numbers(self.result_in(reply), like, []), own_numbers(like)
-        if flat is None:
-            return False
-        scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-        margin = max(closeness, tolerances.SAME_MISTAKE * scale)
-        return bool(np.allclose(flat, wanted, rtol=0, atol=margin, equal_nan=True))
+class Figure(Struct):
+    """A drawing of the student's own results, for the self-check's report."""
+
+    title: str
+    source: str
+    name: str
 
 
-def breach_in(case: int, reply: Reply, quibbles: list[str]) -> Breach | None:
-    if reply.changed:
-        return Breach(case, changed=reply.changed[0])
-    return Breach(case, shape=quibbles[0]) if quibbles else None
+def value_of(data: bytes) -> Any:
+    try:
+        return decode(data)
+    except Exception:  # the bytes are the worker's, and may be anything
+        return MISFIT
 
 
-def side_by_side(evidence: Evidence, expected: Any, value: Any, allowance: np.ndarray) -> None:
-    """Shows a result under the expected one, and points at its worst entry."""
-    flat, wanted = numbers(value, expected, []), own_numbers(expected)
+def result_of(reply: Reply, private: Sequence[int] = ()) -> Any:
+    """What is judged of a call: the returned value, and beside it the arguments that change."""
+    value = value_of(reply.data)
+    if private:
+        value = without_private(value, private)
+    if not reply.after:
+        return value
+    after = value_of(reply.after)
+    return (value, *after) if isinstance(after, (list, tuple)) else MISFIT
+
+
+def without_private(value: Any, private: Sequence[int]) -> Any:
+    if not private or not isinstance(value, (tuple, list)):
+        return value
+    return tuple(NOT_JUDGED if index in private else item for index, item in enumerate(value))
+
+
+def failing_fits(fits: tuple[Fit, ...]) -> tuple[Fit, ...]:
+    return fits if any(fits) else ()
+
+
+def side_by_side(
+    expected: Expected, case: CaseResult, parts: Sequence[Part], has_changes: bool = False
+) -> Evidence:
+    """Shows a result under the expected one, names the parts that are off and the worst entry."""
+    right, yours = expected.value, case.result
+    leaf, index = expected.worst_entry(yours)
+    part = next((part for part in parts if part.holds(leaf)), Part())
+    # The pieces of a tuple are shown together, but a changed argument is not what was returned.
+    start = 0
+    if has_changes or case.reply.after or len(shown(right)) > 400:
+        right, yours, start = part.within(right), part.within(yours), len(part.path)
     digits, worst = 6, []
-    if flat is None:
-        yours, right = kind_of(value), kind_of(expected)
-        differently = f"is {yours} where {right} is expected"
-        evidence.summary = (
-            f"Your result {'is not the expected one' if yours == right else differently}."
+    if any(
+        item.given is MISFIT or (item.error() and not item.is_numeric)
+        for item in walk(right, yours)
+    ):
+        problem = _other_form(right, yours)
+    else:
+        wanted, given = leaf.expected[index], leaf.given[index]
+        if not leaf.errors()[index] > 1e-4 * abs(wanted):
+            digits = 13
+        is_finite = (
+            np.isfinite(own_numbers(given)).all() or not np.isfinite(own_numbers(wanted)).all()
         )
-    elif flat.size:
-        with np.errstate(all="ignore"):
-            error = np.abs(flat - wanted)
-            at = int(np.argmax(np.where(error <= allowance, 0, np.nan_to_num(error, nan=np.inf))))
-        digits = 6 if error[at] > 1e-4 * abs(wanted[at]) else 13
-        finite = np.isfinite(flat).all()
-        evidence.summary = (
-            f"Your result {'differs from the expected one' if finite else 'holds NaN or infinity'}."
-        )
-        if flat.size > 1:
-            where = list(positions(expected))[at]
-            pair = f"expected {wanted[at]:.{digits}g}, yours {flat[at]:.{digits}g}"
+        problem = "differs from the expected one" if is_finite else "holds NaN or infinity"
+        if where := index_text(leaf.path[start:], index):
+            pair = f"expected {shown(wanted, digits)}, yours {shown(given, digits)}"
             worst = [("worst", f"entry {where}: {pair}")]
-    evidence.values = [
-        ("expected", shown(expected, digits)),
-        ("yours", shown(value, digits)),
-        *worst,
-    ]
+    values = [("expected", shown(right, digits)), ("yours", shown(yours, digits)), *worst]
+    passing = [other.name for other, fit in zip(parts, case.fits) if fit is Fit.RIGHT]
+    if not passing and not start:
+        return Evidence(f"Your result {problem}.", values=values)
+    summary = f"Your {part.name or 'result'} {problem}."
+    if passing:
+        verb = "is" if len(passing) == 1 else "are"
+        summary = f"Here your {listed(passing)} {verb} right. {summary}"
+    return Evidence(summary, values=values)
 
 
-def _without_text(reply: Reply) -> Reply:
-    """Error messages and frames would describe the mistake's code."""
-    return Reply(reply.data, reply.fault and Fault(reply.fault.kind, types=reply.fault.types[:1]))
+def _other_form(right: Any, yours: Any) -> str:
+    if kind_of(yours) != kind_of(right):
+        return f"is {kind_of(yours)} where {kind_of(right)} is expected"
+    return "is not the expected one"

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ..assignment import Assignment
-from ..authoring.catalogue import Alternative
 from ..authoring.discover import Graded, UnitSource, template_for
-from ..authoring.slicing import source_of, standalone
 from ..bank import Function
 from ..diagnosis.mutants import mutants
-from ..judge.replay import reachable
+from ..judge.blame import reachable
+from ..kinds.reference import Alternative
+from ..kinds.slicing import source_of, standalone
 from ..sandbox.loader import names_bound
 
 Role = Literal["reference", "template", "constant", "variant", "mistake", "mutant"]

@@ -98,7 +98,8 @@ class Terminal:
         return "\n".join(line.rstrip() for line in lines)
 
     def _detail(self, row: Row) -> str:
-        opening, _, rest = row.output.partition("\n")
+        opening = row.headline or row.output.partition("\n")[0]
+        rest = row.output[len(opening) + 1 :]
         title = f"{printable(row.name):<{self._width - 16}} {_fraction([row]):>13}"
         body = textwrap.indent(f"{self._wrapped(opening, 2)}\n{rest}".rstrip(), "  ")
         return f"{self._mark(row.outcome)} {self._styled(title, '1')}\n{body}"
@@ -122,7 +123,7 @@ def _asides(rows: list[Row]) -> list[str]:
     for row in rows:
         if row.function and row.outcome == "blocked":
             waiting.setdefault(row.function, row.output)
-        elif row.function and row.outcome == "passed" and row.output:
+        elif row.function and row.excused_by:
             excused[row.function] = None
     lines = [
         f"Blocked: {listed([name for name in waiting if waiting[name] == reason], 40)}. {reason}"

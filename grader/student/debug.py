@@ -31,12 +31,15 @@ def debug(handout: Handout, upload: Upload, result: Result) -> None:
         loader = Loader(order, root, lambda reached: None)
         loader.load()
         function = getattr(sys.modules[order.functions[row.function].module], row.function)
+        arguments = LiveCodec().decode(row.failing_arguments)
+        positional = len(arguments) - len(row.failing_keywords)
+        keywords = dict(zip(row.failing_keywords, arguments[positional:]))
         print(
             f"\nDebugging {row.function} on its call above. `n` runs a line, `p NAME` prints a "
             "value, `c` continues and `q` quits."
         )
         try:
-            pdb.runcall(function, *LiveCodec().decode(row.failing_arguments))
+            pdb.runcall(function, *arguments[:positional], **keywords)
         except Exception as error:
             print(f"It raised {type(error).__name__}: {error}")
             pdb.post_mortem(error.__traceback__)

@@ -10,15 +10,17 @@ import hypothesis
 import numpy as np
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
+from msgspec.structs import replace
 
 from ..bank import Check
 from ..diagnosis.feedback import Feedback
-from ..kinds.derivative import Derivative
+from ..kinds.derivative import DerivativeTrial
 from ..kinds.trial import Verdict
 from ..sandbox.host import Session
 from ..sandbox.protocol import Begin
 from ..upload.matching import Upload
 from ..values import codec
+from ..values.types import plain
 from .handout import Handout
 
 EXAMPLES = 100
@@ -35,13 +37,13 @@ def advise(handout: Handout, upload: Upload, only: list[str] | None) -> str:
         set_hypothesis_home_dir(storage)
         for check in handout.bank.checks:
             trial = check.trial
-            if isinstance(trial, Derivative) and (only is None or check.function in only):
+            if isinstance(trial, DerivativeTrial) and (only is None or check.function in only):
                 session = host.open(Begin(check.function, handout.settings.limits.call_seconds))
                 lines.append(_advice(check, trial, session, words))
     return "\n".join(lines) if lines[1:] else "There is no derivative here to try on fresh cases."
 
 
-def _advice(check: Check, trial: Derivative, session: Session, words: Feedback) -> str:
+def _advice(check: Check, trial: DerivativeTrial, session: Session, words: Feedback) -> str:
     failures: list[Verdict] = []
     tried = 0
 
@@ -53,12 +55,13 @@ def _advice(check: Check, trial: Derivative, session: Session, words: Feedback) 
         derandomize=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(st.integers(0, len(trial.steps) - 1), st.data())
+    @hypothesis.given(st.integers(0, len(trial.cases) - 1), st.data())
     def agrees(case: int, data: st.DataObject) -> None:
         nonlocal tried
-        old = codec.decode(trial.calls[trial.starts[case]].arguments)[trial.argument]
+        stored = trial.cases[case]
+        old = np.asarray(plain(codec.decode(stored.calls[0].arguments)[stored.argument]))
         point = data.draw(st.lists(_coordinates, min_size=old.size, max_size=old.size))
-        moved = trial.moved(case, np.reshape(point, old.shape))
+        moved = replace(trial, cases=[stored.moved(np.reshape(point, old.shape))])
         session.submit(moved.calls)
         verdict = moved.judge(session)
         tried += 1

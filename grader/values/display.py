@@ -3,120 +3,121 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from ..sandbox.protocol import Call
 from . import codec
-from .tree import as_array, shape_words
+from .tree import MISFIT, Path, as_array
+from .types import adapter_name, plain
 
 MAX_ITEMS = 40
 MAX_SHOWN = 1200
-MAX_TYPED = 6000
-MAX_TRANSCRIPT = 8
+MAX_TYPED = 2000  # characters of one argument
+MAX_TYPED_NUMBERS = 200
 
 
 def typed(value: Any) -> str:
     """Source that rebuilds an argument exactly."""
     if type(value) is np.ndarray:
         if not value.size:
-            return f"np.zeros({value.shape}, dtype={'float' if value.dtype.kind == 'f' else 'int'})"
-        return f"np.array({value.tolist()!r})"
+            return f"np.zeros({value.shape}, dtype=np.{value.dtype})"
+        is_default = value.dtype in (float, int, bool, complex) or value.dtype.kind not in "iufc"
+        text = repr(value.tolist())
+        if value.dtype.kind == "f":
+            text = text.replace("inf", "np.inf").replace("nan", "np.nan")
+        return f"np.array({text})" if is_default else f"np.array({text}, dtype=np.{value.dtype})"
     if isinstance(value, list):
         return f"[{', '.join(map(typed, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(typed, value))}{',' * (len(value) == 1)})"
+        return f"({typed(value[0])},)" if len(value) == 1 else f"({', '.join(map(typed, value))})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{typed(key)}: {typed(item)}" for key, item in value.items()) + "}"
-    if codec.is_pandas(value, "DataFrame"):
+    if adapter_name(value) == "DataFrame":
         return f"pd.DataFrame({value.to_dict('list')!r})"
-    if codec.is_pandas(value, "Series"):
+    if adapter_name(value) == "Series":
         return f"pd.Series({value.tolist()!r})"
     if isinstance(value, codec.Handle):
         return value.type_name.lower()
-    return repr(value)
+    return repr(value.item() if type(value) in (np.float64, np.int64) else value)
 
 
-def call_text(function: str, arguments: list[Any], names: Sequence[str] = ()) -> str:
-    parts = [typed(argument) for argument in arguments]
-    if sum(map(len, parts)) > MAX_TYPED:
-        return f"{function}(...)  # the arguments are too long to print"
+def call_text(
+    function: str, arguments: Sequence[Any], names: Sequence[str] = (), keywords: Sequence[str] = ()
+) -> str:
+    """A call that can be pasted. The last arguments are passed by `keywords`."""
+    names = [*names, *[""] * len(arguments)]
+    parts = []
+    for argument in arguments:
+        is_long = getattr(plain(argument), "size", 0) > MAX_TYPED_NUMBERS
+        part = "" if is_long else typed(argument)
+        if is_long or len(part) > MAX_TYPED:
+            part = f"<{kind_of(argument)}, too long to print>"
+        parts.append(part)
+    for index, keyword in enumerate(keywords, len(parts) - len(keywords)):
+        parts[index], names[index] = f"{keyword}={parts[index]}", ""
     one_line = f"{function}({', '.join(parts)})"
     if len(one_line) <= 92:
         return one_line
     lines = [f"{function}("]
-    for part, name in zip_longest(parts, names[: len(parts)]):
+    for part, name in zip(parts, names):
         if len(part) > 80 and part.startswith("np.array([["):
             part = part.replace("], [", "],\n" + " " * 14 + "[")
-        lines.append(f"    {part}," + f"  # {name}" * bool(name))
+        lines.append(f"    {part},  # {name}" if name else f"    {part},")
     return "\n".join([*lines, ")"])
 
 
-def transcript_text(calls: list[Call]) -> str:
-    """The calls that a script made, as lines that could be typed."""
-    lines, pending = [], ""
-    for call in calls:
-        arguments = codec.decode(call.arguments)
-        if call.function in (".get", ".function"):
-            lines += [pending] * bool(pending)
-            pending = ".".join([*map(typed, arguments[:-1]), arguments[-1]])
-        elif call.function == ".call":
-            keywords = [_Verbatim(f"{name}={typed(item)}") for name, item in arguments[2].items()]
-            lines.append(_assigned(pending, call_text(pending, arguments[1] + keywords)))
-            pending = ""
-        elif call.function == ".set":
-            lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
-        elif call.function != ".operate":
-            lines.append(_assigned(call.function, call_text(call.function, arguments)))
-    lines += [pending] * bool(pending)
-    if len(lines) > MAX_TRANSCRIPT:
-        lines[MAX_TRANSCRIPT - 2 : -1] = ["..."]
-    return "\n".join(lines)
+def index_text(path: Path, index: tuple[int, ...]) -> str:
+    """How to reach one number of a value, such as `[1][0, 2]`."""
+    keys = "".join(f"[{key!r}]" for key in path)
+    return keys + str(list(index)) if index else keys
 
 
-def _assigned(callee: str, call: str) -> str:
-    return f"{callee.lower()} = {call}" if callee[:1].isupper() else call
-
-
-class _Verbatim(str):
-    __repr__ = str.__str__
+def shape_words(shape: tuple[int, ...]) -> str:
+    return f"shape {shape}" if shape else "a single number"
 
 
 def shown(value: Any, digits: int = 6) -> str:
     text = _shown(value, digits, 0)
-    return text[:MAX_SHOWN] + "..." * (len(text) > MAX_SHOWN)
+    return text if len(text) <= MAX_SHOWN else text[:MAX_SHOWN] + "..."
 
 
 def kind_of(value: Any) -> str:
-    if isinstance(value, (tuple, dict)):
-        return f"a {type(value).__name__} of {len(value)}"
+    """What a value is, in words that go by its own type."""
+    if isinstance(value, (list, tuple, dict, set)):
+        name = next(kind.__name__ for kind in (list, tuple, dict, set) if isinstance(value, kind))
+        if not value:
+            return f"an empty {name}"
+        array = as_array(value) if name == "list" else None
+        if array is not None and array.ndim > 1:
+            return f"a nested list of {shape_words(array.shape)}"
+        return f"a {name} of {len(value)}"
     if (array := as_array(value)) is not None:
-        if array.shape == (0,):
-            return "empty"
         return f"an array of {shape_words(array.shape)}" if array.ndim else "a single number"
-    if isinstance(value, list):
-        return f"a list of {len(value)}"
-    if value is None:
-        return "None"
+    if value is None or value is MISFIT:
+        return "None" if value is None else "missing"
     return f"a {value.type_name if isinstance(value, codec.Handle) else type(value).__name__}"
 
 
 def _shown(value: Any, digits: int, depth: int) -> str:
     if depth > 3:
         return "..."
+    value = plain(value)
+    if isinstance(value, np.generic):
+        value = value.item()
     if type(value) is np.ndarray:
-        if value.ndim == 0 or value.dtype.kind not in "biuf" or not value.size:
+        if value.ndim == 0 or value.dtype.kind not in "biufc" or not value.size:
             return _shown(
                 value.ravel()[:MAX_ITEMS].tolist() if value.ndim else value.item(), digits, depth
             )
         if value.ndim > 4:  # NumPy's summary would still print 6 ** ndim entries
             return kind_of(value)
-        number: Any = {"float_kind": lambda item: f"{item + 0.0:.{digits}g}"}
+        number: Any = dict.fromkeys(["float_kind", "complex_kind"], partial(_number, digits=digits))
         return np.array2string(value, 80, separator=", ", threshold=200, formatter=number)
-    if isinstance(value, float):
-        return f"{value + 0.0:.{digits}g}"
+    if isinstance(value, (float, complex)):
+        return _number(value, digits)
     if isinstance(value, dict):
         pairs = islice(value.items(), MAX_ITEMS)
         items = [
@@ -134,4 +135,10 @@ def _shown(value: Any, digits: int, depth: int) -> str:
         return repr(value[:MAX_SHOWN] if isinstance(value, (str, bytes)) else value)
     brackets = {"list": "[]", "tuple": "()"}.get(type(value).__name__, "{}")
     items = sorted(items) if isinstance(value, set) else items
-    return brackets[0] + ", ".join(items + ["..."] * (len(value) > MAX_ITEMS)) + brackets[1]
+    if len(value) > MAX_ITEMS:
+        items.append("...")
+    return brackets[0] + ", ".join(items) + brackets[1]
+
+
+def _number(value: Any, digits: int) -> str:
+    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0 into 0

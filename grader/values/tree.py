@@ -1,128 +1,216 @@
-"""Lining a result up with the expected one, whatever its container."""
+"""The one walk over a value, which lines it up with an expected value leaf by leaf.
+
+The expected value gives the form. Its tuples, lists and dicts are branches, and its numbers and
+arrays are leaves that keep their dtype. Anything else, such as text or None, is a leaf too.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..sandbox.protocol import Reply
-from . import codec
-from .types import plain
+from .types import adapter_name, plain
 
-NOTHING = np.zeros(0)
+Path = tuple[Any, ...]  # the keys and indices that lead to a leaf
+_NUMERIC = "biufc"
+_WHOLE_FLOATS = 2**53  # every integer below this is also a float64
 
 
-class Unreadable:
+class Misfit:
+    """What lies opposite an expected leaf when the given value has another form there."""
+
     def __repr__(self) -> str:
         return "something that could not be read"
 
 
-def value_of(reply: Reply) -> Any:
-    try:
-        return codec.decode(reply.data)
-    except Exception:  # the bytes are the worker's, and may be anything
-        return Unreadable()
+MISFIT = Misfit()
+
+
+class Leaf(NamedTuple):
+    """One leaf of an expected value, with what the given value has in its place."""
+
+    path: Path
+    expected: Any
+    given: Any  # opposite an array, an array of the same shape or MISFIT
+    given_shape: tuple[int, ...] | None = None  # set where axes of length one were forgiven
+
+    @property
+    def is_numeric(self) -> bool:
+        return type(self.expected) is np.ndarray
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.is_numeric and self.expected.dtype.kind in "fc"
+
+    @property
+    def is_complex(self) -> bool:
+        return self.is_numeric and self.expected.dtype.kind == "c"
+
+    @property
+    def is_long_integer(self) -> bool:
+        """Whether turning it into floats would lose digits."""
+        if not self.is_numeric or self.is_inexact:
+            return False
+        return self.expected.dtype.kind == "O" or self.size >= _WHOLE_FLOATS
+
+    @property
+    def size(self) -> float:
+        """The largest finite magnitude that is expected."""
+        if not self.is_numeric:
+            return 0.0
+        magnitudes = np.abs(_widened(self.expected))
+        return float(magnitudes[np.isfinite(magnitudes)].max(initial=0))
+
+    def errors(self) -> np.ndarray:
+        """How far off each entry is. Equal infinities agree, and what cannot be measured is inf."""
+        expected, given = self.expected, self.given
+        if not self.is_numeric:
+            return np.array(0.0 if _is_same(expected, given) else np.inf)
+        if given is MISFIT:
+            return np.full(expected.shape or 1, np.inf) if expected.size else np.array(np.inf)
+        if self.is_long_integer:
+            # Python compares integers of any length exactly, even with floats.
+            return np.where(given.astype(object) == expected.astype(object), 0.0, np.inf)
+        with np.errstate(all="ignore"):
+            errors = np.abs(_widened(given) - _widened(expected))
+        if np.isfinite(errors).all():
+            return errors
+        agree = (given == expected) | ((given != given) & (expected != expected))
+        return np.where(agree, 0.0, np.where(np.isnan(errors), np.inf, errors))
+
+    def error(self) -> float:
+        return float(self.errors().max(initial=0))
+
+
+def walk(expected: Any, given: Any, path: Path = ()) -> Iterator[Leaf]:
+    """Every leaf of `expected`. The container is free: a list may stand for an array or a tuple."""
+    is_table = adapter_name(expected) == "DataFrame"
+    expected, given = plain(expected), plain(given)
+    if _is_numeric_leaf(expected) and (array := as_array(expected)) is not None:
+        yield _numeric_leaf(path, array, given)
+    elif isinstance(expected, dict) and expected:
+        fits = isinstance(given, dict) and given.keys() <= expected.keys()
+        if fits and is_table:  # unlike a dict's keys, its columns have an order
+            fits = list(given) == list(expected)
+        for key, item in expected.items():
+            yield from walk(item, given.get(key, MISFIT) if fits else MISFIT, (*path, key))
+    elif items := _items(expected):
+        others = _items(given, len(items))
+        for index, item in enumerate(items):
+            yield from walk(item, others[index] if others else MISFIT, (*path, index))
+    elif items is not None:
+        yield _numeric_leaf(path, np.zeros(0), given)
+    else:
+        yield Leaf(path, expected, given)
+
+
+def leaves(value: Any) -> list[Leaf]:
+    return list(walk(value, value))
+
+
+def arrays_in(value: Any) -> list[np.ndarray]:
+    return [leaf.expected for leaf in leaves(value) if leaf.is_numeric]
+
+
+def distance(given: Any, expected: Any) -> float:
+    """The largest difference in any entry; infinite if anything but finite numbers differs."""
+    return max(leaf.error() for leaf in walk(expected, given))
+
+
+def numbers(given: Any, expected: Any) -> np.ndarray | None:
+    """The given numbers in one row, in the expected order; None if anything else differs.
+
+    This is for recognizing patterns. It loses types, so no verdict may rest on it.
+    """
+    rows = [np.zeros(0)]
+    for leaf in walk(expected, given):
+        if leaf.given is MISFIT or (not leaf.is_numeric and leaf.error()):
+            return None
+        if leaf.is_numeric:
+            row = _widened(leaf.given).ravel()
+            rows.append(row.astype(complex).view(float) if leaf.is_complex else row.real)
+    return np.concatenate(rows)
+
+
+def own_numbers(value: Any) -> np.ndarray:
+    found = numbers(value, value)
+    return np.zeros(0) if found is None else found
 
 
 def as_array(value: Any) -> np.ndarray | None:
-    """The value as float64, if it is a number or a regular nest of numbers."""
-    if not codec.is_pandas(value, "DataFrame"):
-        value = plain(value)
-    if type(value) is np.ndarray:
-        return value.astype(float, copy=False) if value.dtype.kind in "biuf" else None
-    if isinstance(value, (list, tuple)):
-        if not all(isinstance(item, (float, int)) for item in value):
-            value = [as_array(item) for item in value]
-            if any(item is None for item in value):
-                return None
-    elif codec.is_pandas(value, "Series") or codec.is_pandas(value, "DataFrame"):
-        return as_array(value.to_numpy())
-    elif not isinstance(value, (float, int, np.number, np.bool_)):
+    """A number, or a regular nest of numbers, as an array of its own dtype."""
+    value = plain(value)
+    if isinstance(value, (np.ndarray, np.generic)):
+        return np.asarray(value) if value.dtype.kind in _NUMERIC else None
+    if isinstance(value, (int, float, complex)):
+        return np.asarray(value)  # an integer too long for 64 bits stays exact, as an object
+    if not isinstance(value, (list, tuple)):
         return None
+    items: Any = value
+    if all(type(item) is int for item in items) and items:
+        is_short = max(map(abs, items)).bit_length() < 64
+        return np.array(items, dtype=np.int64 if is_short else object)
+    if not all(type(item) is float for item in items):
+        items = [as_array(item) for item in items]
+        if any(item is None or item.shape != items[0].shape for item in items):
+            return None
     try:
-        return np.array(value, dtype=float)
-    except (ValueError, OverflowError):
+        return np.array(items)
+    except ValueError:  # more axes than NumPy has
         return None
 
 
-def canonical(value: Any) -> Any:
-    """The form in which expected values are kept: float arrays, in lists, tuples and dicts."""
-    if not codec.is_pandas(value, "DataFrame"):
-        value = plain(value)
-    if isinstance(value, tuple):
-        return tuple(map(canonical, value))
-    if isinstance(value, dict):
-        return {key: canonical(item) for key, item in value.items()}
-    if codec.is_pandas(value, "DataFrame"):
-        return canonical(_columns(value))
-    if (array := as_array(value)) is not None:
-        return array
-    if isinstance(value, np.ndarray) or codec.is_pandas(value, "Series"):
-        value = value.tolist()
-    return [canonical(item) for item in value] if isinstance(value, list) else value
+def _is_numeric_leaf(expected: Any) -> bool:
+    """A list of arrays or of tuples is a branch, so that each item has a scale of its own."""
+    if isinstance(expected, list):
+        items = map(plain, expected)
+        return all(_is_numeric_leaf(item) and not isinstance(item, np.ndarray) for item in items)
+    return isinstance(expected, (np.ndarray, np.generic, int, float, complex))
 
 
-def numbers(value: Any, like: Any, quibbles: list[str]) -> np.ndarray | None:
-    """The value's numbers in the order of `like`'s, or None if anything but numbers differs.
-
-    Axes of length one are forgiven, and noted in `quibbles`.
-    """
-    if not codec.is_pandas(value, "DataFrame"):
-        value = plain(value)
-    if type(like) is np.ndarray:
-        array = as_array(value)
-        if array is None:
-            return None
-        if array.shape != like.shape and (array.size or like.size):
-            if array.squeeze().shape != like.squeeze().shape:
-                return None
-            quibbles.append(
-                f"{shape_words(array.shape)} where {shape_words(like.shape)} is documented"
-            )
-        return array.ravel()
-    if isinstance(like, dict):
-        value = _columns(value) if codec.is_pandas(value, "DataFrame") else value
-        if not isinstance(value, dict) or value.keys() != like.keys():
-            return None
-        value, like = [value[key] for key in like], list(like.values())
-    if isinstance(like, (list, tuple)):
-        if (type(value) is np.ndarray and value.ndim) or codec.is_pandas(value, "Series"):
-            value = value.tolist() if len(value) == len(like) else None
-        if not isinstance(value, (list, tuple)) or len(value) != len(like):
-            return None
-        parts = [numbers(item, model, quibbles) for item, model in zip(value, like)]
-        return None if any(part is None for part in parts) else np.concatenate([NOTHING, *parts])
-    return NOTHING if type(value) is type(like) and value == like else None
+def _numeric_leaf(path: Path, expected: np.ndarray, given: Any) -> Leaf:
+    if isinstance(given, dict) and given and expected.ndim == 2:  # a table for a matrix
+        columns = as_array(list(given.values()))
+        given = MISFIT if columns is None else columns.T
+    array = as_array(given)
+    if array is None:
+        return Leaf(path, expected, MISFIT)
+    if array.shape == expected.shape:
+        return Leaf(path, expected, array)
+    if not array.size and not expected.size:
+        return Leaf(path, expected, expected)
+    if array.squeeze().shape == expected.squeeze().shape:
+        return Leaf(path, expected, array.reshape(expected.shape), array.shape)
+    return Leaf(path, expected, MISFIT)
 
 
-def own_numbers(like: Any) -> np.ndarray:
-    flat = numbers(like, like, [])
-    assert flat is not None
-    return flat
+def _items(value: Any, length: int | None = None) -> list[Any] | None:
+    """The items of a sequence or an array, if it is one and has that length."""
+    is_array = isinstance(value, np.ndarray) and value.ndim > 0
+    if not (is_array or isinstance(value, (list, tuple))) or length not in (None, len(value)):
+        return None
+    return list(value)
 
 
-def distance(value: Any, like: Any) -> float:
-    """The largest difference in any entry; infinite if anything but finite numbers differs."""
-    flat = numbers(value, like, [])
-    error = np.inf if flat is None else np.abs(flat - own_numbers(like)).max(initial=0)
-    return float(error) if np.isfinite(error) else np.inf
+def _is_same(expected: Any, given: Any) -> bool:
+    """The expected value does the comparing, and only with a value of its own kind."""
+    for kind in (str, (bytes, bytearray), (set, frozenset), dict, type(expected)):
+        if isinstance(expected, kind):
+            return isinstance(given, kind) and (expected is given or bool(expected == given))
+    return False
 
 
-def positions(like: Any, path: str = "") -> Iterator[str]:
-    """An index such as `[1][0, 2]` for each of a canonical value's numbers."""
-    if type(like) is np.ndarray:
-        yield from (path + (str(list(at)) if at else "") for at in np.ndindex(like.shape))
-    elif isinstance(like, (dict, list, tuple)):
-        for key, item in like.items() if isinstance(like, dict) else enumerate(like):
-            yield from positions(item, f"{path}[{key!r}]")
+def _widened(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind == "O":
+        return np.array([_as_float(item) for item in array.flat]).reshape(array.shape)
+    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
 
 
-def shape_words(shape: tuple[int, ...]) -> str:
-    return f"shape {shape}" if shape else "a single number"
-
-
-def _columns(frame: Any) -> dict[Any, Any]:
-    columns = {name: column.to_numpy() for name, column in frame.items()}
-    return {"(columns)": [str(name) for name in frame.columns], **columns}
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except (OverflowError, TypeError, ValueError):
+        return math.nan

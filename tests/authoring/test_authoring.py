@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
-from grader.authoring.slicing import for_students
 from grader.authoring.template import template
 from grader.kinds.body import compiled
+from grader.kinds.slicing import for_students
 from tests.support import ROOT, cli, functions_with, submission
 
 API = "arguments, compare, gradient, holds, legal_schedules, mistake, one_of, seeded, variant, vectors"

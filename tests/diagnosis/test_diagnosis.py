@@ -91,26 +91,16 @@ def test_a_gradient_that_follows_the_students_wrong_loss_says_so(grade):
 
 
 def test_the_counterexample_is_small_and_can_be_pasted(grade):
-    result = grade(logistic=SUMMED, shrink=True)
+    result = grade(logistic=SUMMED)
     output = lead(result, "nll_gradient").output
     call, expected = re.search(
         r"(nll_gradient\(.*\))\n +expected +(\[.*?\])", output, re.S
     ).groups()
     assert np.allclose(eval(call, vars(logistic)), json.loads(expected), rtol=1e-5)
-    assert eval(call, {"np": np, "nll_gradient": lambda theta, X, y: X.shape}) == (2, 2)
+    assert eval(call, {"np": np, "nll_gradient": lambda theta, X, y: X.shape}) in ((3, 2), (2, 3))
     assert "worst" in output
     assert [row.function for row in result.rows if row.leading] == ["nll_gradient"]
     assert json.loads(results_json(result))["output"].startswith("Start here: nll_gradient.")
-
-
-def test_a_case_that_is_not_minimal_is_shrunk(grade):
-    code = "def fit_lasso(X, y, lam): return np.linalg.lstsq(X, y)[0]"
-    plain, shrunk = (
-        lead(grade(linear=code, shrink=shrink), "fit_lasso").failing_arguments
-        for shrink in (False, True)
-    )
-    assert plain != shrunk
-    assert len(shrunk) <= len(plain)
 
 
 def test_a_minimal_case_is_shown_without_importing_hypothesis(assignment, tmp_path):
@@ -137,9 +127,7 @@ def test_a_failed_optimizer_gets_a_picture_with_its_text_escaped(marker, tmp_pat
             print("<script>\\x1b[2J")
             return _g(theta, X, y, -lr, *rest)
     """
-    result = marker.grade(
-        marker.read(submission(tmp_path, optimizers=code)), shrink=True, draw=True
-    )
+    result = marker.grade(marker.read(submission(tmp_path, optimizers=code)), draw=True)
     (test,) = [
         t for t in json.loads(results_json(result))["tests"] if t.get("output_format") == "html"
     ]

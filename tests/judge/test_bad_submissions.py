@@ -66,9 +66,7 @@ def impatient():
 
 def graded(marker, folder, code):
     imports = "import contextlib, ctypes, os, signal, sys, time\n"
-    return marker.grade(
-        marker.read(submission(folder, ["bayes"], bayes=imports + code)), shrink=True
-    )
+    return marker.grade(marker.read(submission(folder, ["bayes"], bayes=imports + code)))
 
 
 @pytest.mark.parametrize("name", BODIES)

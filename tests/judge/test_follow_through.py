@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.judge.replay import Replay
+from grader.judge.runs import Runner
 from tests.support import ROOT, lead, losers
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))\n"
@@ -85,14 +85,14 @@ def test_a_caller_that_hides_a_hanging_callees_error_is_run_again(grade):
 
 
 def test_a_caller_is_run_again_once_however_long_the_chain_of_bugs(grade, monkeypatch):
-    runs, start = [], Replay._judge
+    runs, start = [], Runner._judge
 
     def counted(self, check, begin, session):
-        if check.key == ("newton matches the reference", False):
+        if check.key == ("newton matches the reference", "public"):
             runs.append(begin.stand_ins)
         return start(self, check, begin, session)
 
-    monkeypatch.setattr(Replay, "_judge", counted)
+    monkeypatch.setattr(Runner, "_judge", counted)
     result = grade(
         logistic=WRONG_SIGMOID
         + "def nll_gradient(t, X, y): return X.T @ (sigmoid(X @ t) - y)\n"

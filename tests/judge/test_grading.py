@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from grader.assignment import Assignment
 from grader.judge.score import blank_rows
-from grader.kinds.compare import Comparison
+from grader.kinds.compare import CompareTrial
 from grader.release.subjects import templates
 from grader.values import codec
 from tests.support import CORE, HOMEWORK, ROOT, cli, lead, losers
@@ -66,8 +66,8 @@ def test_ordinary_cases_keep_logits_within_eight(assignment):
             for index, call in enumerate(trial.calls):
                 case = dict(zip(function.parameters, codec.decode(call.arguments)))
                 ends = (
-                    [trial.expected[index]]
-                    if isinstance(trial, Comparison) and "lam" in case and "penalty" not in case
+                    [trial.cases[index].expected.value]
+                    if isinstance(trial, CompareTrial) and "lam" in case and "penalty" not in case
                     else []
                 )
                 for theta in [case["theta"], *ends] if "theta" in case else []:
@@ -147,17 +147,6 @@ def test_an_error_of_one_in_a_million_is_caught(grade):
     assert losers(grade(logistic=code)) == {"nll_gradient"}
 
 
-def test_remembering_the_public_cases_loses_the_hidden_half_and_tells_staff(grade, assignment):
-    check = next(c for c in assignment.bank.checks if c.function == "l0_penalty" and not c.hidden)
-    known = {tuple(codec.decode(call.arguments)[0].tolist()) for call in check.trial.calls}
-    code = f"def l0_penalty(w): return np.count_nonzero(w) if tuple(w) in {known!r} else -1"
-    result = grade(regularizers=code)
-    assert [(r.function, r.hidden) for r in result.rows if r.outcome != "passed"] == [
-        ("l0_penalty", True)
-    ]
-    assert "hidden ones fail for l0_penalty" in result.staff_notes[0]
-
-
 @pytest.mark.parametrize(
     "spoiler",
     [
@@ -197,14 +186,14 @@ def test_a_function_cannot_lean_on_what_another_check_left(grade):
 
 
 def test_a_fault_in_the_grader_is_reported_as_the_graders(grade, monkeypatch):
-    compare = Comparison.compare
+    compare = CompareTrial.judge
 
-    def broken(self, verdict):
+    def broken(self, session):
         if self.calls[0].function == "rms_error":
             raise ZeroDivisionError("in the judge")
-        return compare(self, verdict)
+        return compare(self, session)
 
-    monkeypatch.setattr(Comparison, "compare", broken)
+    monkeypatch.setattr(CompareTrial, "judge", broken)
     result = grade()
     assert {(r.function, r.outcome) for r in result.rows if r.outcome != "passed"} == {
         ("rms_error", "error")
@@ -218,7 +207,7 @@ def test_a_fault_in_the_grader_is_reported_as_the_graders(grade, monkeypatch):
 
 def test_the_same_submission_gets_the_same_result(grade):
     code = "def sgd(theta, X, y, lr, epochs, lam, rng): return theta + np.random.rand()"
-    first, second = (grade(optimizers=code, shrink=True) for _ in range(2))
+    first, second = (grade(optimizers=code) for _ in range(2))
     assert first == second
     assert lead(first, "sgd").outcome == "failed"
 

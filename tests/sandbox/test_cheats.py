@@ -203,7 +203,7 @@ def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
 
 
 def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(grade, monkeypatch):
-    remains, hidden_phase = [], grading._Grading.hidden_phase
+    remains, hidden_phase = [], grading._Grading.spot_cases
 
     def watched(self):
         public = self.host._control
@@ -211,7 +211,7 @@ def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(grade,
         hidden_phase(self)
 
     monkeypatch.setattr(confined, "QUICK_IMPORT_SECONDS", 60)
-    monkeypatch.setattr(grading._Grading, "hidden_phase", watched)
+    monkeypatch.setattr(grading._Grading, "spot_cases", watched)
     assert grade().score == 100
     assert remains == [False, False]
 

@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as arrays
 
 from grader.diagnosis.catalogue import diagnose, fingerprint
 from grader.diagnosis.feedback import Feedback
-from grader.judge.replay import Attempt
+from grader.kinds.trial import value_of
 from grader.sandbox import protocol, salvage
 from grader.sandbox.host import Link, RemoteSession, Session
 from grader.sandbox.protocol import Begin, Call, Load, Replies, Reply
@@ -19,7 +19,7 @@ from grader.upload.matching import Upload
 from grader.upload.reading import Unreadable as UnreadableUpload
 from grader.upload.sources import source_of
 from grader.values import codec
-from grader.values.tree import Unreadable, value_of
+from grader.values.tree import MISFIT
 from tests.support import solution
 
 SOURCE = solution("logistic")
@@ -101,7 +101,7 @@ def test_arrays_survive_the_wire(array):
 def test_arrays_that_lie_about_themselves_are_unreadable(header):
     packed = codec.msgpack.encode(header)
     data = codec.msgpack.encode(codec.msgpack.Ext(0, bytes([len(packed)]) + packed + bytes(8)))
-    assert isinstance(value_of(Reply(data)), Unreadable)
+    assert value_of(data) is MISFIT
 
 
 @given(
@@ -133,10 +133,10 @@ def test_any_result_is_judged_wrong_and_explained(assignment, data, encoded):
     verdict = trial.judge(session)
     assert verdict.wrong or check.kind == "property"
     if verdict.wrong:
-        finding = diagnose(assignment.bank.functions[check.function], [Attempt(check, verdict)])
+        finding = diagnose(assignment.bank.functions[check.function], check, {check.title: verdict})
         evidence = trial.evidence(verdict, verdict.wrong[0])
         assert Feedback(Upload(), assignment.settings.limits).failure(evidence, finding).encode()
-        assert fingerprint(verdict)
+        assert fingerprint(verdict, Upload())
 
 
 @given(st.integers(0, 10**4), st.text("()[]{}:,.=@%!\\ \tab0\0é", min_size=1, max_size=4))

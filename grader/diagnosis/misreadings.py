@@ -6,8 +6,6 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from .specs import Case
-
 Change = Callable[[Any, int], Any]  # of the argument, given the number of rows of the data
 _LOOP = "Check where your loop or range starts and ends."
 _COUNTS: dict[str, tuple[Change, str]] = {
@@ -33,13 +31,17 @@ _AMOUNTS: dict[str, tuple[Change, str]] = {
 
 
 class Misreading(NamedTuple):
+    """The reference, with one of its arguments changed before it is called."""
+
     id: str
     hint: str
     code: Callable[..., Any]
 
 
-def misreadings(function: Callable[..., Any], example: Case) -> Iterator[Misreading]:
-    for position, name in enumerate(inspect.signature(function).parameters):
+def misreadings(function: Callable[..., Any], example: dict[str, Any]) -> Iterator[Misreading]:
+    for position, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            continue
         changes = {int: _COUNTS, float: _AMOUNTS}.get(type(example.get(name)), {})
         for mistake_id, (change, words) in changes.items():
             hint = f"Your result would be right if {name} were {words}"
@@ -47,9 +49,9 @@ def misreadings(function: Callable[..., Any], example: Case) -> Iterator[Misread
 
 
 def _misreading(function: Callable[..., Any], position: int, change: Change) -> Callable[..., Any]:
-    def misread(*arguments: Any) -> Any:
+    def misread(*arguments: Any, **keywords: Any) -> Any:
         rows = next((len(item) for item in arguments if getattr(item, "ndim", 0) == 2), 1)
         changed = change(arguments[position], rows)
-        return function(*arguments[:position], changed, *arguments[position + 1 :])
+        return function(*arguments[:position], changed, *arguments[position + 1 :], **keywords)
 
     return misread

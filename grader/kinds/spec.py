@@ -1,0 +1,244 @@
+"""A check as its author states it. Each kind of check turns its cases into a trial."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from msgspec import Struct
+
+from ..errors import AuthorError
+from ..sandbox.protocol import Call, Fault
+from ..values.codec import encode
+from ..values.compare import Part
+from ..values.display import call_text
+from ..values.tree import distance
+from ..values.types import plain
+from .trial import Trial, Verdict, result_of
+
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+    from .reference import Alternative, Reference
+
+    Cases = SearchStrategy[dict[str, Any]]
+
+Case = dict[str, Any]  # arguments by name
+Category = Literal["values", "property", "stability"]
+Names = str | Sequence[str]
+PartNames = Sequence[str | None]
+Curve = tuple[str, Callable[..., float]]
+S = TypeVar("S", bound="Spec")
+
+MAX_PARTS = 12
+MIN_ORDINARY = 3  # with fewer ordinary cases than this, being right on them shows too little
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+
+
+class LargeCase(dict[str, Any]):
+    """A case of realistic size. It gets more time, and is left out if it cannot be judged."""
+
+
+class Spec(Struct, kw_only=True, eq=False):
+    """What every check has. `docs/api.md` describes each option."""
+
+    target: Any  # a function or class of the reference, or a script's file name
+    cases: Any  # a strategy, or None
+    title: str
+    kind: Category
+    count: int  # of cases in each half
+    examples: Sequence[Case] = ()
+    seconds: float | None = None
+    hidden_only: bool = False
+    points: float | None = None
+    changes: Names = ()
+    parts: PartNames | None = None
+    curve: Curve | None = None
+    leaderboard: str | None = None
+    large_seconds: float = 0.0  # for a call on a large case; set when the bank is drawn
+
+    @classmethod
+    def stated(cls: type[S], options: dict[str, Any], claim: str = "") -> S:
+        """From the arguments of a public function. `claim` completes the default title."""
+        options = dict(options)
+        target = options.pop("function")
+        options["title"] = options["title"] or f"{getattr(target, '__name__', target)} {claim}"
+        if isinstance(options.get("changes"), str):
+            options["changes"] = (options["changes"],)
+        if options["cases"] is None:  # only fixed examples, or the one call without arguments
+            options.update(examples=options["examples"] or [{}], count=0)
+        return cls(target=target, **options)
+
+    @property
+    def function(self) -> str:
+        return self.target if isinstance(self.target, str) else self.target.__name__
+
+    @property
+    def private(self) -> list[int]:
+        """The places in the returned tuple that are the student's own affair."""
+        return [index for index, name in enumerate(self.parts or ()) if name is None]
+
+    @property
+    def has_large_cases(self) -> bool:
+        return self.kind == "values"
+
+    @property
+    def is_random(self) -> bool:
+        return False
+
+    def used(self, case: Case) -> Case:
+        """The part of a drawn case that this check passes on, in the order of the parameters."""
+        return picked(self.target, case, self.title)
+
+    def prepare(self, cases: list[Case], reference: Reference) -> Trial:
+        """Works out all that judging these cases needs, so that grading needs no reference."""
+        raise NotImplementedError
+
+    def run_reference(self, case: Case, reference: Reference) -> Any:
+        """The reference's result. Its failing is an error of the author's."""
+        reply = reference.session().call(self.call(case))
+        if reply.fault:
+            raise reference_failed(self.title, reply.fault, self.shown(case))
+        return result_of(reply, self.private)
+
+    def hardest_to_guess(self, cases: list[Case], reference: Reference) -> list[Case]:
+        """Orders cases by how well they tell computing from guessing."""
+        return cases
+
+    def sample(self, verdict: Verdict, mistake: Alternative) -> bytes | None:
+        """What the bank keeps to recognize a mistake by, or None if nothing would be reliable."""
+        return verdict.trial.sample(verdict)
+
+    def call(self, case: Case, watched: bool = False) -> Call:
+        parameters = inspect.signature(self.target).parameters
+        return Call(
+            self.function,
+            encode(list(case.values())),
+            watched=watched,
+            keywords=[n for n in case if parameters[n].kind is inspect.Parameter.KEYWORD_ONLY],
+            changes=[index for index, name in enumerate(case) if name in self.changes],
+            seconds=self.seconds_for(case),
+        )
+
+    def seconds_for(self, case: Case) -> float:
+        """The time limit of a call on this case, or 0 for that of the check."""
+        return self.large_seconds if isinstance(case, LargeCase) else 0.0
+
+    def shown(self, case: Case) -> str:
+        return call_text(self.function, list(case.values()), list(case))
+
+    def parts_of(self, cases: list[Case], results: list[Any]) -> list[Part]:
+        """The pieces of the result: those of a tuple or a dict, and the arguments that change."""
+        changed = [name for name in cases[0] if name in self.changes]
+        start: tuple[int, ...] = (0,) if changed else ()
+        pieces = self._pieces([plain(result[0] if changed else result) for result in results])
+        parts = [Part(name, (*start, key)) for key, name in pieces.items()]
+        parts = parts or [Part("result" if changed else "", start)]
+        parts += [Part(f"{name} after the call", (1 + at,)) for at, name in enumerate(changed)]
+        ordinary = [index for index, edges in enumerate(edges_of(cases)) if not edges]
+        for part in parts:
+            values = [part.within(results[index]) for index in ordinary]
+            part.is_work = _is_work(values, [cases[index] for index in ordinary])
+        return parts
+
+    def _pieces(self, returned: list[Any]) -> dict[Any, str]:
+        first = returned[0]
+        if all(isinstance(value, dict) and value.keys() == first.keys() for value in returned):
+            are_names = 1 < len(first) <= MAX_PARTS and all(type(key) is str for key in first)
+            return {key: key for key in first} if are_names else {}
+        if not all(isinstance(value, tuple) and len(value) == len(first) for value in returned):
+            return {}
+        names = self.parts if len(self.parts or ()) == len(first) else None
+        if names is None and 1 < len(first) <= MAX_PARTS:
+            names = self.default_names(len(first))
+        return {index: name for index, name in enumerate(names or ()) if name is not None}
+
+    def default_names(self, count: int) -> list[str]:
+        return returned_names(self.target, count)
+
+
+def picked(function: Any, case: Case, title: str, skip: int = 0) -> Case:
+    """What `function` takes of the case after its first `skip` parameters, defaults included."""
+    if not isinstance(case, dict):
+        raise AuthorError(
+            f'"{title}": a case must be a dict by argument name. Use `arguments(...)`.'
+        )
+    taken: Case = LargeCase() if isinstance(case, LargeCase) else {}
+    for name, parameter in list(inspect.signature(function).parameters.items())[skip:]:
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            continue
+        if name not in case and parameter.default is parameter.empty:
+            raise AuthorError(
+                f'"{title}": the cases give no `{name}`, only {", ".join(case)}. '
+                f"Add it with `arguments(cases, {name}=...)`."
+            )
+        taken[name] = case.get(name, parameter.default)
+    return taken
+
+
+def reference_failed(title: str, fault: Fault, call: str) -> AuthorError:
+    where = "".join(f" at {frame.file}, line {frame.line}" for frame in fault.frames[-1:])
+    raised = fault.types[0] if fault.types else "an error"
+    return AuthorError(f'"{title}": the reference raised {raised}{where}: {fault.message}\n{call}')
+
+
+def returned_names(function: Any, count: int) -> list[str]:
+    """Names for a tuple's parts: from the `return`, or else from a docstring's "(w, loss)"."""
+    names = [f"{word} part" for word in _ORDINALS[:count]]
+    names += [f"part {number + 1}" for number in range(len(names), count)]
+    if not inspect.isfunction(function):
+        return names
+    documented = rf"(?i)returns?\b[^.(]*\((\w+(?:, \w+){{{count - 1}}})\)"
+    for docstring in (function.__globals__.get("__doc__"), function.__doc__):
+        if found := re.search(documented, docstring or ""):
+            names = found[1].split(", ")
+    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))):
+        is_tuple = isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple)
+        items = node.value.elts if is_tuple else []  # type: ignore[attr-defined]
+        if len(items) == count:
+            return [getattr(item, "id", name) for item, name in zip(items, names)]
+    return names
+
+
+def edges_of(cases: Sequence[Case]) -> list[list[str]]:
+    """For each case, what puts it at an edge: a count of zero, or an empty or one-row input.
+
+    What half of the cases have is no edge, and neither is the 0 of a label or a flag.
+    """
+    edges: list[list[str]] = [[] for _ in cases]
+    for name in cases[0] if cases else ():
+        values = [plain(case[name]) for case in cases]
+        is_count = len({value for value in values if type(value) is int}) > 2
+        found = [_edge(value, is_count) for value in values]
+        for own, edge in zip(edges, found):
+            if edge and 2 * found.count(edge) < len(cases):
+                own.append(f"{name} {edge}")
+    if edges.count([]) < MIN_ORDINARY:
+        return [[] for _ in cases]
+    return edges
+
+
+def _edge(value: Any, is_count: bool) -> str:
+    if type(value) is int:
+        return "is 0" if is_count and value == 0 else ""
+    shape = getattr(value, "shape", None)
+    if shape is None and isinstance(value, (list, tuple, dict, set)):
+        shape = (len(value),)
+    if 0 in (shape or ()) or (isinstance(value, str) and not value):
+        return "is empty"
+    if shape and shape[0] == 1:
+        return "has one row" if len(shape) > 1 else "has one entry"
+    return "has one column" if shape and len(shape) == 2 and shape[1] == 1 else ""
+
+
+def _is_work(values: list[Any], cases: list[Case]) -> bool:
+    if all(distance(value, values[0]) == 0 for value in values):
+        return False
+    return not any(
+        all(distance(case[name], value) == 0 for case, value in zip(cases, values))
+        for name in cases[0]
+    )
