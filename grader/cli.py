@@ -156,10 +156,14 @@ def _grade(options: argparse.Namespace) -> int:
         def grade() -> Result:
             return marker.grade(marker.read(options.path), draw=bool(options.json))
 
-        if options.metadata and (settings.late or settings.attempts):
+        def save_meanwhile(result: Result) -> None:
+            if options.json and (options.json.is_file() or not options.json.exists()):  # no pipe
+                write_atomically(options.json, results_json(result))
+
+        if options.metadata:
             from .cohort.policies import under_policies
 
-            result = under_policies(options.metadata, assignment, grade)
+            result = under_policies(options.metadata, settings, grade, save_meanwhile)
         else:
             result = grade()
         if options.json:

@@ -75,6 +75,7 @@ class Result(Struct):
     staff_notes: list[str] = []
     leaderboard: list[Standing] = []
     penalty_percent: float = 0.0
+    uncounted: list[str] = []  # the times of the earlier uploads that used no attempt
 
     @property
     def score(self) -> float:

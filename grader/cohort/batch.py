@@ -2,31 +2,60 @@
 
 from __future__ import annotations
 
+import re
+import sys
 import zipfile
 import zlib
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
+from msgspec import msgpack
+from msgspec.structs import replace
 from tqdm import tqdm
 
 from ..assignment import Assignment
+from ..bank import Bank
+from ..config import FILE_NAME, Settings
 from ..errors import Refusal
+from ..pool import GraderPool, Request, fault_result
 from ..report.terminal import Terminal
-from ..text import listed, printable
-from .changes import Changes, against_batch, against_export, read_batch
-from .crew import Crew, LocalCrew
-from .lateness import Student, identity
-from .marking import grading_key, mark_all
-from .marks import Condenser, Mark
-from .report import report_html
-from .roster import Listing, Roster, read_roster
-from .rules import Rules
-from .sources import METADATA, Source, metadata_text, open_source, stream_digest
-from .station import engine_digest
-from .store import Record, Store
-from .tables import csv, grades_table
+from ..result import Result
+from ..text import listed, points, printable
+from ..upload.matching import Upload, read_upload
+from .excerpts import code_of, has_message
+from .export import METADATA, Export, read_export
+from .policies import Student, canonical_id, carry, charge_lateness, read_time
+from .report import ClassReport
+from .roster import RosterEntry
+from .store import (
+    FORMAT,
+    MANIFEST,
+    Manifest,
+    Record,
+    Store,
+    digest,
+    engine_digest,
+    open_store,
+    read_manifest,
+    unpack,
+)
+from .tables import (
+    Change,
+    EarlierGrades,
+    Grade,
+    Line,
+    change_of,
+    changes_csv,
+    grades_csv,
+    identities,
+    tally,
+)
 
-NOTES_PRINTED = 8
+FLAGS_PRINTED = 8
 
 
 def run_batch(
@@ -44,109 +73,291 @@ def run_batch(
         raise Refusal(f"--out would write among the submissions. Try --out {out / 'graded'}.")
     if against and against.resolve() == out:
         raise Refusal("--out would overwrite the batch given as --against. Use a new folder.")
-    rules, engine = Rules(assignment.settings, due), engine_digest()
-    earlier = read_batch(against) if against else None
-    secrets = [folder for folder in (path, out, against) if folder]
+    due_time = _due_time(due, assignment.settings)
+    earlier, notes = _earlier_batch(against, assignment) if against else (None, [])
+    export = read_export(path, out)
+    own_files = [item.file for item in assignment.bank.wanted() if item.file in export.submissions]
+    if 2 * len(own_files) > len(export.submissions):
+        raise Refusal(
+            f"{path} looks like one student's work, since it holds {listed(own_files)}. Give the "
+            "folder that it lies in, or use `grader grade`."
+        )
 
-    with open_source(path, out) as source:
-        if not source.names:
-            raise Refusal(f"{path} holds no submissions.")
-        key, store = grading_key(assignment, engine, trusted), Store(out, engine)
-        roster = _roster(source, store)
-        marks, condenser = _blank_marks(source, roster), Condenser()
-        with tqdm(desc="Grading", total=len(source.names), leave=False, disable=None) as progress:
+    def new_pool() -> GraderPool:
+        if not scheduler:
+            return GraderPool(assignment, trusted, list(filter(None, [path, out, against])))
+        try:
+            from .dask import DaskPool
+        except ModuleNotFoundError:
+            raise Refusal("--scheduler needs Dask: pip install 'numgrade[dask]'") from None
+        return DaskPool(assignment, trusted, scheduler)
 
-            def accept(name: str, record: Record) -> None:
-                assert record.result is not None
-                final = rules.applied(record.result, roster.listings.get(name, Listing()))
-                store.publish(name, record, final)
-                condenser.fill(marks[name], final)
-                progress.update()
-
-            new_crew = partial(_crew, assignment, trusted, secrets, scheduler)
-            kept = mark_all(assignment, source, store, key, new_crew, accept)
-
-    ordered = list(marks.values())
-    grades = grades_table(ordered)
-    if earlier is None:
-        changes = against_export(grades, ordered, roster)
-    else:
-        changes = against_batch(grades, earlier)
-    notes = rules.notes(roster)
-    if changes.gone:
-        notes.append(f"Only the earlier batch has {listed(changes.gone, 50)}.")
-    if own := [f"{name}.py" for name in assignment.bank.modules if f"{name}.py" in source.names]:
-        notes.append(f"Each of {listed(own)} was taken for a student. For one, use `grader grade`.")
-    title = assignment.settings.title
-    files = {
-        "grades.csv": csv(grades),
-        "changes.csv": csv(changes.table),
-        "report.html": report_html(title, ordered, notes, changes),
-    }
-    flagged = {printable(mark.submission): mark.notes for mark in ordered if mark.notes}
-    facts = {"title": title, "bank": assignment.bank.digest, "notes": notes, "flagged": flagged}
-    store.finish(source.names, files, facts)
-    print(f"Graded {len(source.names) - kept}; {kept} unchanged since the last run.")
+    with open_store(out) as store:
+        batch = _Batch(assignment, export, store, due_time)
+        batch.grade(new_pool, _grading_key(assignment, trusted))
+        closing_words = batch.finish(earlier, notes)
     # The terminal's stream escapes what its encoding lacks, such as the letters of a name.
-    print(_closing_words(changes, notes, flagged, out), file=Terminal().stream)
+    for line in [*closing_words, f"See grades.csv and report.html in {out}."]:
+        print(printable(line), file=Terminal().stream)
 
 
-def _crew(assignment: Assignment, trusted: bool, secrets: list[Path], address: str | None) -> Crew:
-    if not address:
-        return LocalCrew(assignment, trusted, secrets)
+class _Batch:
+    """One run. Each result goes to the store at once, so that a kill loses none of them."""
+
+    def __init__(
+        self, assignment: Assignment, export: Export, store: Store, due: datetime | None
+    ) -> None:
+        self._assignment, self._export, self._store, self._due = assignment, export, store, due
+        self._roster = _roster(export, store)
+        self._left = {record.submission for record in store.records_besides(export.submissions)}
+        self._graded = self._unchanged = 0
+        # For each student, the times of their submissions that have a score in this run.
+        self._scored: dict[tuple[str, str], list[datetime | None]] = {}
+
+    def grade(self, new_pool: Callable[[], GraderPool], grading_key: str) -> None:
+        pending = self._requests(grading_key)
+        if first := next(pending, None):  # an unchanged rerun starts no process
+            with closing(new_pool()) as pool:
+                for (record, upload), result in pool.grade_all(chain([first], pending)):
+                    self._graded += 1
+                    self._publish(_with_result(record, result, upload, self._assignment.bank), None)
+
+    def finish(self, earlier: EarlierGrades | None, notes: list[str]) -> list[str]:
+        """Writes the tables and the report, and returns what to say in the terminal."""
+        bank, title = self._assignment.bank, self._assignment.settings.title
+        report, manifest = ClassReport(title), Manifest(FORMAT, title, bank.digest, notes)
+        lines: list[Line] = []
+        changes: list[Change] = []
+        checks: dict[str, None] = {}
+        kept: dict[str, str] = {}  # the bank of each result that is not from this run
+        has_exported_scores = False
+        for record in self._records(notes):
+            name, grade, exported = record.submission, record.grade, record.entry.exported
+            if name not in self._export.submissions and record.final:
+                kept[printable(name)] = record.final.bank
+            if record.flags:
+                manifest.flagged[printable(name)] = record.flags
+            checks |= dict.fromkeys(grade.points)
+            has_exported_scores |= exported is not None
+            own = [Line(student, name, grade) for student in record.entry.students or [Student()]]
+            lines += own
+            for line in own:
+                before = earlier.grade_of(line) if earlier else exported or Grade()
+                if change := change_of(line, before):
+                    changes.append(change)
+            report.add(record)
+
+        baseline = "the earlier batch" if earlier else "the export" if has_exported_scores else ""
+        changes = sorted(changes, key=lambda change: change.rank) if baseline else []
+        notes += _policy_notes(self._assignment.settings, self._due, lines)
+        if earlier and (gone := earlier.never_asked_for()):
+            notes.append(f"Only the earlier batch has {listed(gone, 50)}.")
+        if on_other_bank := [name for name in kept if kept[name] != bank.digest]:
+            notes.append(
+                f"The results of {listed(on_other_bank)} were kept from an earlier run, which "
+                "used other cases. To grade them on today's cases, run the batch on their files."
+            )
+        manifest.kept = list(kept)
+        files = {
+            "grades.csv": grades_csv(lines, list(checks)),
+            "changes.csv": changes_csv(changes, list(checks)),
+            "report.html": report.html(notes, baseline, changes),
+        }
+        self._store.finish(files, manifest)
+        counts = f"Graded {self._graded}; {self._unchanged} unchanged since the last run."
+        return [counts, *_closing_words(manifest, baseline, changes)]
+
+    def _requests(self, grading_key: str) -> Iterator[tuple[tuple[Record, Upload], Request]]:
+        """Those submissions that need grading. The others are published on the way."""
+        bank, submissions = self._assignment.bank, self._export.submissions
+        for name in tqdm(submissions, "Grading", leave=False, disable=None):
+            earlier = self._store.record(name)
+            record = Record(name, self._entry(name, earlier))
+            try:
+                upload = read_upload(submissions[name](), bank.wanted(), bank.modules)
+            except OSError as error:
+                upload = Upload(notices=[f"{error.strerror or error}."], unreadable=True)
+            record.key = grading_key + digest(msgpack.encode(upload))
+            if upload.unreadable:
+                self._publish(_as_unreadable(record, upload, self._assignment), earlier)
+            elif earlier and earlier.key == record.key:
+                self._unchanged += 1
+                self._publish(replace(earlier, entry=record.entry, is_replaced=False), earlier)
+            else:
+                yield (record, upload), Request(upload)
+
+    def _entry(self, name: str, earlier: Record | None) -> RosterEntry:
+        if name in self._roster:
+            return unpack(self._roster[name], RosterEntry)
+        if earlier and earlier.entry.students:
+            return earlier.entry
+        if self._roster:
+            return RosterEntry(notes=["It has files but no metadata, so its student is unknown."])
+        return RosterEntry([Student(re.sub(r"\.(zip|py|ipynb)$", "", name))])
+
+    def _publish(self, record: Record, earlier: Record | None) -> None:
+        assert record.graded is not None
+        record.final = _with_policies(
+            record.graded, record.entry, self._assignment.settings, self._due
+        )
+        self._store.publish(record, earlier)
+        if not record.final.has_error:
+            for key in chain(*map(identities, record.entry.students)):
+                self._scored.setdefault(key, []).append(record.entry.created)
+
+    def _records(self, notes: list[str]) -> Iterator[Record]:
+        """Of this run and of earlier ones, by name. One at a time, as a class may be large."""
+        seen: dict[tuple[str, str], str] = {}
+        replaced = []
+        for name in sorted({*self._export.submissions, *self._roster, *self._left}):
+            record = self._store.record(name)
+            if name not in self._export.submissions:
+                record = self._without_files(name, record)
+            if record is None:
+                raise Refusal(f"The result of {name} was removed during the batch. Run it again.")
+            if record.is_replaced:
+                replaced.append(name)
+                continue
+            keys = chain(*map(identities, record.entry.students))
+            others = {seen.setdefault(key, name) for key in keys} - {name}
+            record.notes += [f"One of its students is also in {other}." for other in sorted(others)]
+            yield record
+        if replaced:
+            notes.append(
+                f"The tables leave out {listed(replaced)}, whose students have submitted again. "
+                "The results are still under submissions/."
+            )
+
+    def _without_files(self, name: str, record: Record | None) -> Record | None:
+        """A submission that is not among this run's stays, unless its students now have another."""
+        if name in self._roster and not (record and record.final):
+            note = "It has metadata but no files, so it has no score."
+            record = Record(name, self._entry(name, None), notes=[note])
+            self._store.save(record)
+        elif record and not record.is_replaced:
+            entry = record.entry
+            staying = [who for who in entry.students if not self._has_moved(who, entry.created)]
+            if staying != entry.students:
+                entry.students, record.is_replaced = staying or entry.students, not staying
+                self._store.save(record)
+        return record
+
+    def _has_moved(self, student: Student, created: datetime | None) -> bool:
+        times = [time for key in identities(student) for time in self._scored.get(key, [])]
+        return any(time is None or created is None or time >= created for time in times)
+
+
+def _due_time(due: str | None, settings: Settings) -> datetime | None:
+    if due is not None and not read_time(due):
+        raise Refusal(f"--due: `{due}` is not a time with an offset, like 2027-02-26T23:59-05:00.")
+    if due is not None and not settings.late:
+        raise Refusal(f"--due needs a [late] table in {FILE_NAME}. Add one, or leave --due out.")
+    return read_time(due)
+
+
+def _earlier_batch(folder: Path, assignment: Assignment) -> tuple[EarlierGrades, list[str]]:
+    manifest, notes = read_manifest(folder), []
+    if manifest is None:
+        raise Refusal(f"--against: {folder} has no {MANIFEST}, so it is not a finished batch.")
+    if manifest.bank != assignment.bank.digest:
+        notes.append(
+            f"The two batches were graded on different cases: the earlier bank is {manifest.bank} "
+            f"and this one is {assignment.bank.digest}. So a score can change although the code "
+            "did not. The checks, the units, the secret seed or a version must differ."
+        )
+    return EarlierGrades(folder), notes
+
+
+def _roster(export: Export, store: Store) -> dict[str, bytes]:
+    if export.open_metadata is None:
+        return {}
     try:
-        from .cluster import ClusterCrew
-    except ModuleNotFoundError:
-        raise Refusal("--scheduler needs Dask: pip install 'numgrade[dask]'") from None
-    return ClusterCrew(assignment, trusted, address)
-
-
-def _roster(source: Source, store: Store) -> Roster:
-    if not source.has_metadata:
-        return Roster()
-    try:
-        digest = stream_digest(source.metadata())
+        roster = store.roster(export.open_metadata)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise Refusal(f"{METADATA} is damaged ({error}). Download the export again.") from None
-    roster = store.roster(digest, lambda: read_roster(lambda: metadata_text(source)))
-    if not roster.listings:
+    if not roster:
         raise Refusal(
             f"{METADATA} lists no submissions. Use it as exported, in UTF-8, or remove it."
         )
     return roster
 
 
-def _blank_marks(source: Source, roster: Roster) -> dict[str, Mark]:
-    """One for each submission that has files, metadata or both."""
-    marks, present = {}, set(source.names)
-    seen: dict[str, Mark] = {}
-    for name in sorted(present | roster.listings.keys()):
-        listing = roster.listings.get(name, Listing())
-        mark = marks[name] = Mark(name, listing.students, list(listing.notes))
-        if not source.has_metadata:
-            stem = name.removesuffix(".zip").removesuffix(".py").removesuffix(".ipynb")
-            mark.students = [Student(stem)]
-        elif name not in roster.listings:
-            mark.notes.append("It has files but no metadata, so its student is unknown.")
-        elif name not in present:
-            mark.notes.append("It has metadata but no files, so it has no score.")
-        for key in filter(None, (identity(who.email or who.sid) for who in listing.students)):
-            if (other := seen.setdefault(key, mark)) is not mark:
-                mark.notes.append(f"One of its students is also in {other.submission}.")
-    return marks
+def _grading_key(assignment: Assignment, trusted: bool) -> str:
+    """Changes with whatever could change a result, other than the submission."""
+    ingredients = [
+        assignment.bank.digest,
+        assignment.sources,
+        replace(assignment.settings, late=None, attempts=None),  # these apply afterwards
+        engine_digest(),
+        trusted,
+        sys.version_info[:2],
+        np.__version__,
+    ]
+    return digest(msgpack.encode(ingredients))
 
 
-def _closing_words(
-    changes: Changes, notes: list[str], flagged: dict[str, list[str]], out: Path
-) -> str:
-    lines = list(notes)
-    lines += [f"{name}: {flagged[name][0].splitlines()[0]}" for name in [*flagged][:NOTES_PRINTED]]
-    if len(flagged) > NOTES_PRINTED:
-        lines.append(f"{len(flagged) - NOTES_PRINTED} more are flagged in the report.")
-    if changes.baseline:
-        change = changes.table["change"]
-        lines.append(
-            f"Against {changes.baseline}: {(change > 0).sum()} up, {(change < 0).sum()} down, "
-            f"{len(change)} listed in changes.csv."
+def _with_result(record: Record, result: Result, upload: Upload, bank: Bank) -> Record:
+    """Adds what the report shows of the upload, which a later run may no longer have."""
+    record.graded = result
+    if result.has_error:
+        record.key = ""
+        record.notes = ["It has no score, because the grader failed. A rerun tries it again."]
+    absent = [item for item in bank.wanted() if item.module in upload.absent]
+    record.missing = {item.file: item.functions or [item.file] for item in absent}
+    record.code = {row.name: code_of(row, upload, bank) for row in result.rows if has_message(row)}
+    return record
+
+
+def _as_unreadable(record: Record, upload: Upload, assignment: Assignment) -> Record:
+    note = " ".join(["It has no score, because it could not be read:", *upload.notices[:1]])
+    record.key, record.graded, record.notes = "", fault_result(assignment, note), [note]
+    for row in record.graded.rows:
+        row.output = "The upload could not be read."
+    return record
+
+
+def _with_policies(
+    graded: Result, entry: RosterEntry, settings: Settings, due: datetime | None
+) -> Result:
+    """A batch knows less than Gradescope did: it has no due dates and no earlier uploads."""
+    if settings.attempts and entry.carried:
+        note = (
+            "It was over the attempt limit, so its earlier results stand and were not regraded. "
+            "To regrade them, activate that submission and export again."
         )
-    return printable("\n".join([*lines, f"See grades.csv and report.html in {out}."]))
+        notice = "This upload was over the attempt limit, so the earlier results stand."
+        return carry(entry.carried, notice, [note])
+    result = replace(graded, notices=[*graded.notices], staff_notes=[*graded.staff_notes])
+    if settings.attempts and entry.over_limit:
+        result.staff_notes.append("It was over the attempt limit, but was graded as it is.")
+    if settings.late and due:
+        charge_lateness(result, settings.late, entry.created, due, entry.students, [])
+        charged = entry.exported.penalty_percent if entry.exported else None
+        if charged is not None and charged < result.penalty_percent:
+            result.staff_notes.append(
+                f"Its late penalty was {points(charged)}% on Gradescope, and is higher here. "
+                "Exports lack extensions given there: add any to `late.extension_hours`."
+            )
+    return result
+
+
+def _policy_notes(settings: Settings, due: datetime | None, lines: list[Line]) -> list[str]:
+    if not settings.late:
+        return []
+    if not due:
+        return ["The late policy was not applied: exports have no due dates. Pass --due."]
+    known = {canonical_id(key) for line in lines for key in (line.student.sid, line.student.email)}
+    strays = [key for key in settings.late.extension_hours if canonical_id(key) not in known]
+    return [f"`late.extension_hours` matches no student for {listed(strays)}."] if strays else []
+
+
+def _closing_words(manifest: Manifest, baseline: str, changes: list[Change]) -> list[str]:
+    lines, flagged = list(manifest.notes), manifest.flagged
+    if manifest.kept:
+        lines.insert(0, f"Kept from earlier runs into this folder: {len(manifest.kept)}.")
+    lines += [f"{name}: {flagged[name][0].splitlines()[0]}" for name in [*flagged][:FLAGS_PRINTED]]
+    if len(flagged) > FLAGS_PRINTED:
+        lines.append(f"{len(flagged) - FLAGS_PRINTED} more are flagged in the report.")
+    if baseline:
+        lines.append(f"Against {baseline}: {tally(changes)}. See changes.csv.")
+    return lines

@@ -6,18 +6,19 @@ import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 from msgspec import convert
+from msgspec.structs import replace
+from tqdm import tqdm
 
 from ..assignment import Assignment
 from ..config import tomllib
 from ..errors import AuthorError
 from ..grading import Marker
-from ..parallel import mapped
+from ..pool import GraderPool, Request
 from ..result import Result, Row
-from ..sandbox.forkserver import ForkServer
 from ..text import listed, points
 from .subjects import Subject, alternatives, essentials, mutated
 
@@ -31,7 +32,6 @@ _CLAIMS = {
     "mistake": "mistakes are caught, charged once and named",
     "mutant": "mutants are killed, or listed as equivalent",
 }
-_marker: Marker | None = None
 
 
 def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
@@ -41,25 +41,18 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         subjects += [*alternatives(assignment), *mutated(assignment)]
     report = _Report(assignment)
     report.check_catalogue()
-    start = partial(_start, assignment.folder, ",".join(assignment.units), trusted)
-    for subject, result in zip(
-        subjects, mapped(_grade, subjects, "Validating", start), strict=True
-    ):
-        report.add(subject, result)
+    reference = Marker(assignment, None).reference()
+    requests = (
+        (place, Request(replace(reference, files=reference.files | item.changes), item.graded))
+        for place, item in enumerate(subjects)
+    )
+    with closing(GraderPool(assignment, trusted)) as pool:
+        graded = pool.grade_all(requests)
+        results = dict(tqdm(graded, "Validating", len(subjects), leave=False, disable=None))
+    for place, subject in enumerate(subjects):
+        report.add(subject, results[place])
     print(report.text())
     return not report.problems
-
-
-def _start(folder: Path, units: str, trusted: bool) -> None:
-    global _marker
-    _marker = Marker(Assignment(folder, units), None if trusted else ForkServer())
-
-
-def _grade(subject: Subject) -> Result:
-    assert _marker is not None
-    upload = _marker.reference()
-    upload.files.update(subject.changes)
-    return _marker.grade(upload, only=subject.graded)
 
 
 class _Report:

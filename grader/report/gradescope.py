@@ -11,7 +11,7 @@ import html
 import io
 import unittest
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from gradescope_utils.autograder_utils import decorators
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
@@ -21,16 +21,21 @@ from .summary import summary
 
 FORMAT = 1
 MAX_OUTPUT = 100_000  # characters; Gradescope cuts the middle out of anything longer
+CarryReason = Literal["attempt_limit", "grader_fault"]
 
 
 class Carried(Result):
-    """An earlier upload's result, standing in for one that was over the attempt limit."""
+    """An earlier upload's result, which stands for an upload that was not graded."""
+
+    reason: CarryReason = "attempt_limit"
+    html_outputs: dict[str, str] = {}  # noqa: RUF012 - by row, exactly as they were written
 
 
 def results_json(result: Result, withheld: float = 0.0) -> bytes:
     def complete(data: dict[str, Any]) -> None:
+        pages = result.html_outputs if isinstance(result, Carried) else {}
         for row, test in zip(result.rows, data["tests"], strict=True):
-            test.update(_details(row))
+            test.update(_details(row, pages.get(row.name) or _illustrated(row)))
         del data["execution_time"]  # it would tell how long the hidden cases took
         data.update(
             score=result.score,
@@ -47,6 +52,8 @@ def results_json(result: Result, withheld: float = 0.0) -> bytes:
                 "penalty_percent": result.penalty_percent,
                 "leading": [r.name for r in result.rows if r.leading and r.visibility == "visible"],
                 "carried_forward": isinstance(result, Carried),
+                "carried_because": result.reason if isinstance(result, Carried) else None,
+                "uncounted": result.uncounted,
             },
         )
 
@@ -84,19 +91,25 @@ def _standing_test(standing: Standing) -> Callable[..., None]:
     return test
 
 
-def _details(row: Row) -> dict[str, Any]:
+def _details(row: Row, page: str) -> dict[str, Any]:
     fields = ("unit", "function", "kind", "outcome", "mistake", "cases")
-    details = {
+    details: dict[str, Any] = {
         "name": row.name,
         "status": "passed" if row.outcome == "passed" else "failed",
         "output": row.output,
         "extra_data": {field: getattr(row, field) for field in fields},
     }
-    if row.picture:
-        image = base64.b64encode(row.picture).decode()
-        alt = "The objective after each step, yours beside that of the reference"
-        picture = f'<img alt="{alt}" src="data:image/png;base64,{image}">'
-        page = f"<pre>{html.escape(row.output)}</pre>{picture}"
-        if len(page) < MAX_OUTPUT:
-            details.update(output=page, output_format="html")
+    if 0 < len(page) < MAX_OUTPUT:
+        details.update(output=page, output_format="html")
+        details["extra_data"]["message"] = row.output
     return details
+
+
+def _illustrated(row: Row) -> str:
+    """The row's message and picture as HTML, if it has a picture."""
+    if not row.picture:
+        return ""
+    image = base64.b64encode(row.picture).decode()
+    alt = "The objective after each step, yours beside that of the reference"
+    picture = f'<img alt="{alt}" src="data:image/png;base64,{image}">'
+    return f"<pre>{html.escape(row.output)}</pre>{picture}"

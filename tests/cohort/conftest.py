@@ -7,47 +7,39 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
-from grader.grading import Marker
+from grader.pool import PoolGrader, Request
 from grader.report.gradescope import results_json
-from grader.sandbox.forkserver import ForkServer
-from tests.cohort.exports import (
-    MARKUP,
-    NAMED,
-    NOISY,
-    RIGHT,
-    UNNAMED,
-    listing,
-    person,
-    write_export,
-)
-from tests.support import HOMEWORK
+from grader.upload.matching import read_upload
+from tests.cohort.course import RIGHT, SUMMED_LOSS, with_loss, write_course
+from tests.cohort.exports import MARKUP, listing, person, write_export
 
-ODD = "np.sin(p.sum()) + 7"
-SOURCES = {
+SUBMISSIONS = {
     "submission_1": RIGHT,
-    "submission_2": NAMED,
-    "submission_3": UNNAMED.format(ODD),
-    "submission_4": UNNAMED.format("7 + np.sin(sum(p))"),
-    "submission_5": UNNAMED.format("np.cos(p.sum()) + 9"),
-    "submission_6": NOISY,
-    "submission_7": f"{RIGHT}\ndef reducible_error(*arguments):\n    import os\n    os._exit(1)\n",
+    "submission_2": SUMMED_LOSS,
+    "submission_3": with_loss("return float(np.sin(residuals.sum()) + 7)"),
+    "submission_4": with_loss("return float(7 + np.sin(sum(residuals)))"),
+    "submission_5": with_loss("return float(np.cos(residuals.sum()) + 9)"),
+    "submission_6": with_loss(f"raise ValueError({MARKUP!r})"),
+    "submission_7": with_loss("import os; os._exit(1)"),
     "submission_8": RIGHT,
 }
 
 
 @pytest.fixture(scope="session")
-def bayes():
-    return Assignment(HOMEWORK, "bayes")
+def course(tmp_path_factory):
+    return Assignment(write_course(tmp_path_factory.mktemp("course")))
 
 
 @pytest.fixture(scope="session")
-def graded(bayes, tmp_path_factory):
+def graded(course, tmp_path_factory):
     """An export in which everyone had full marks, each submission graded alone, and its batch."""
-    folder = tmp_path_factory.mktemp("cohort")
-    export = write_export(folder, SOURCES, {})
-    with contextlib.closing(ForkServer()) as spawner:
-        marker = Marker(bayes, spawner)
-        alone = {name: marker.grade(marker.read(export / name)) for name in SOURCES}
+    folder, bank = tmp_path_factory.mktemp("cohort"), course.bank
+    export = write_export(folder, SUBMISSIONS, {})
+    with contextlib.closing(PoolGrader(course.folder, "fit", False, [])) as grader:
+        alone = {
+            name: grader.grade(Request(read_upload(export / name, bank.wanted(), bank.modules)))
+            for name in SUBMISSIONS
+        }
     people = {
         1: [person("Ada", "00123"), person("Zoë", "00124")],
         2: [person("=cmd|'/c calc'!A1", "+1")],
@@ -63,7 +55,7 @@ def graded(bayes, tmp_path_factory):
         f"submission_{n}": listing(*who, results=json.loads(full)) for n, who in people.items()
     }
     write_export(folder, {}, listings)
-    run_batch(bayes, export, folder / "out")
+    run_batch(course, export, folder / "out")
     return SimpleNamespace(export=export, out=folder / "out", alone=alone)
 
 

@@ -1,5 +1,7 @@
 """A tiny assignment, and what students make of it."""
 
+from tests.support import write_files
+
 SETTINGS = """\
 title = "Least squares"
 units = ["fit"]
@@ -50,13 +52,6 @@ SUMMED_GRADIENT = {**RIGHT, "slope.py": GRADIENT.replace(" / len(y)", "")}
 def with_loss(statement):
     """A submission whose `loss` ends in this statement, on line 7."""
     return {**RIGHT, "squares.py": LOSS.replace("return float(np.mean(residuals**2))", statement)}
-
-
-def write_files(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
-    return folder
 
 
 def write_course(folder, more_settings="", seed="not secret"):

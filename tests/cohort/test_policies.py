@@ -1,22 +1,26 @@
 import json
+import math
+import subprocess
+import sys
+import time
 from datetime import datetime, timedelta, timezone
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
-from grader.assignment import Assignment
 from grader.cohort.policies import under_policies
 from grader.config import Attempts, Late, Settings
 from grader.report.gradescope import results_json
 from grader.result import Result, Row, Standing
-from tests.cohort.exports import RIGHT, course
-from tests.support import HOMEWORK, cli
+from tests.cohort.course import RIGHT, with_loss, write_course
+from tests.support import ROOT, cli, write_files
 
 DUE = datetime(2027, 2, 26, 23, 59, tzinfo=timezone(timedelta(hours=-5)))
 ADA = {"name": "Ada", "email": "ada@example.edu", "sid": "0042"}
 BOB = {"name": "Bob", "email": "bob@example.edu", "sid": 7}
+DOCUMENTED_USER = {"email": "student@example.com", "id": 1234, "name": "Student User"}
 LATE = Late(percent_per_day=10, grace_minutes=15, max_percent=50)
 TWICE = Attempts(limit=2)
 
@@ -35,6 +39,14 @@ def outcome(hidden="passed"):
     return Result("Title", "bank", [shown, wrong, secret], leaderboard=[Standing("fit", 0.5)])
 
 
+def fault():
+    result = outcome()
+    for row in result.rows:
+        row.score, row.outcome, row.picture = 0, "error", None
+    result.staff_notes.append("fork: no process left")
+    return result
+
+
 def upload(hours, result=None, **fields):
     results = json.loads(results_json(result or outcome("failed")))
     results["visibility"] = results["tests"][0]["output_format"] = None  # unset keys come back null
@@ -51,9 +63,9 @@ def metadata(hours, *history, **fields):
 def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("policies") / "submission_metadata.json"
 
-    def run(data, grade=outcome, **policies):
+    def run(data, grade=outcome, save=lambda result: None, **policies):
         path.write_bytes(data if isinstance(data, bytes) else json.dumps(data).encode())
-        return under_policies(path, SimpleNamespace(settings=Settings(**policies)), grade)
+        return under_policies(path, Settings(title="Title", **policies), grade, save)
 
     return run
 
@@ -98,7 +110,7 @@ def test_a_group_has_its_latest_deadline(run, extensions, own, score):
         {"assignment": {"due_date": "1970-01-01T00:00:00Z"}},
         {"assignment": {"due_date": at(-24 * 400)}},
         {"users": None},
-        {"users": [{**ADA, "sid": None}]},
+        {"users": [{"name": "Ada"}]},
         {"users": [{**ADA, "assignment": {"due_date": "soon"}}]},
     ],
 )
@@ -142,7 +154,7 @@ def test_visible_text_does_not_depend_on_hidden_rows(run):
     "free",
     [
         upload(-2, autograder_error=True),
-        upload(-2, outcome("error")),
+        upload(-2, fault()),
         upload(-2, results={"score": 0, "output": "The autograder timed out."}),
         upload(-2, results={"tests": "odd"}),
         upload(-2, submission_time="Tuesday"),
@@ -166,11 +178,100 @@ def test_a_refused_upload_uses_no_attempt(run, results_kept):
     assert run(metadata(-5, *history), pytest.fail, attempts=TWICE).score == 60
 
 
-@pytest.mark.parametrize("results", [None, {**upload(0)["results"], "score": 3}])
-def test_without_the_earlier_results_it_is_graded_and_flagged(run, results):
-    result = run(metadata(0, upload(-2), upload(-1, results=results)), attempts=TWICE)
+@pytest.fixture
+def submit(run):
+    """Uploads in turn, with metadata of exactly the form that Gradescope documents."""
+    history = []
+
+    def submit(hours, grade, **policies):
+        data = metadata(hours, *history, users=[DOCUMENTED_USER])
+        result = run(data, grade, **policies)
+        for entry in history:
+            entry.pop("results", None)  # only the latest has them
+        history.append(upload(hours, result, score=result.score))
+        return json.loads(results_json(result))
+
+    submit.history = history
+    return submit
+
+
+def test_uploading_again_and_again_does_not_beat_the_limit(submit):
+    submit(-10, outcome, attempts=TWICE)
+    second = submit(-9, lambda: outcome("failed"), attempts=TWICE)
+    refusals = [submit(hours, pytest.fail, attempts=TWICE) for hours in (-8, -7, -6)]
+    for refusal in refusals:
+        assert (refusal["score"], refusal["tests"]) == (60, second["tests"])
+        assert refusal["output"] == refusals[0]["output"]
+    assert "attempt 2 of 2" in submit(14.5, outcome, attempts=TWICE)["output"]
+
+
+def test_a_fault_uses_no_attempt_even_once_its_results_are_gone(submit):
+    submit(-10, fault, attempts=TWICE)
+    submit(-9, fault, attempts=TWICE)
+    assert "attempt 1 of 2" in submit(-8, outcome, attempts=TWICE)["output"]
+    submit(-7, fault, attempts=TWICE)
+    assert "attempt 2 of 2" in submit(-6, outcome, attempts=TWICE)["output"]
+    assert "was not graded" in submit(-5, pytest.fail, attempts=TWICE)["output"]
+
+
+@pytest.mark.parametrize("grade", [pytest.fail, fault])
+def test_without_the_earlier_results_their_score_stands_unseen(submit, grade):
+    policy = {"attempts": Attempts(1)} if grade is pytest.fail else {}
+    submit(-10, lambda: outcome("failed"), **policy)
+    del submit.history[0]["results"]
+    submit.history.append({"submission_time": at(-9), "score": 0.0, "autograder_error": True})
+    for hours in (-8, -7):
+        written = submit(hours, grade, **policy)
+        assert written["score"] == 60
+        assert [test["visibility"] for test in written["tests"]] == ["after_published"]
+        assert "60" not in written["output"]
+
+
+def test_over_the_limit_with_no_score_to_keep_it_is_graded_and_flagged(run):
+    result = run(metadata(0, upload(-1, results=None, score=None)), attempts=Attempts(1))
     assert result.score == 100
-    assert "earlier results are unavailable" in result.staff_notes[0]
+    assert "no earlier score is known" in result.staff_notes[0]
+
+
+def test_an_extension_by_id_leaves_the_penalty_on_for_others(submit):
+    written = submit(30, outcome, late=Late(10, extension_hours={"00123456": 48}))
+    assert written["score"] == 80
+    assert "Prefer emails" in written["extra_data"]["staff_notes"][0]
+    by_email = Late(10, extension_hours={"00123456": 1, "student@example.com": 48})
+    assert submit(31, outcome, late=by_email)["score"] == 100
+
+
+@pytest.mark.parametrize("policies", [{}, {"late": LATE, "attempts": TWICE}])
+def test_a_fault_keeps_the_last_graded_results(submit, policies):
+    first = submit(-1, outcome, **policies)
+    for hours in (30, 31):
+        written = submit(hours, fault, **policies)
+        assert (written["score"], written["tests"]) == (100, first["tests"])
+        assert written["output"].count("The grader failed on this upload") == 1
+        assert "fork: no process left" in written["extra_data"]["staff_notes"]
+
+
+def test_a_fault_in_hidden_rows_alone_costs_nothing_and_shows_nowhere(run):
+    def seen(hidden):
+        first = run(
+            metadata(-2, upload(-3, outcome())), lambda: outcome(hidden), attempts=Attempts(9)
+        )
+        second = run(
+            metadata(-1, upload(-3, results=None), upload(-2, first)), attempts=Attempts(9)
+        )
+        return first.score, [json.loads(results_json(r))["output"] for r in (first, second)]
+
+    assert seen("error") == seen("passed")
+
+
+def test_a_partial_fault_does_not_bring_back_a_worse_upload(submit):
+    def with_row(place, **changes):
+        result = outcome()
+        result.rows[place] = replace(result.rows[place], score=0, **changes)
+        return result
+
+    submit(-2, lambda: with_row(0, outcome="failed"))
+    assert submit(-1, lambda: with_row(1, outcome="error"))["score"] == 100
 
 
 def places(value):
@@ -196,23 +297,46 @@ def test_damaged_metadata_always_gives_a_whole_result(run, damages):
         holder, key = spots[number % len(spots)]
         holder[key] = value
     document = json.loads(results_json(run(data, late=LATE, attempts=TWICE)))
-    assert 50 <= document["score"] <= 100
+    assert document["tests"] and math.isfinite(document["score"])
     assert all(isinstance(test["score"], int | float) for test in document["tests"])
 
 
 def test_the_command_line_applies_both_policies(tmp_path):
     policies = "[late]\npercent_per_day = 10\n[attempts]\nlimit = 1\n"
-    folder = course(tmp_path / "course", Assignment(HOMEWORK, "bayes"), policies)
-    code, given, written = (tmp_path / name for name in ("bayes.py", "given.json", "results.json"))
+    folder = write_course(tmp_path / "course", policies)
+    code, given, written = (tmp_path / name for name in ("code", "given.json", "results.json"))
 
-    def submit(source, data):
-        code.write_text(source)
+    def submit(files, data):
+        write_files(code, files)
         given.write_text(json.dumps(data))
         done = cli("grade", code, "--assignment", folder, "--metadata", given, "--json", written)
         assert done.returncode == 0, done.stderr
         return json.loads(written.read_text())
 
     first = submit(RIGHT, metadata(20))
-    second = submit("", metadata(30, upload(20, results=first)))
+    second = submit(with_loss("return 0"), metadata(30, upload(20, results=first)))
     assert first["score"] == second["score"] == 90
     assert first["tests"] == second["tests"]
+
+
+def test_a_grader_that_is_killed_leaves_the_last_graded_results(course, tmp_path):
+    given, written, started = (tmp_path / name for name in ("given", "results.json", "started"))
+    given.write_text(json.dumps(metadata(0, upload(-1))))
+    waiting = f"open({str(started)!r}, 'w').close(); import time; time.sleep(5)"
+    code = write_files(tmp_path / "code", with_loss(waiting))
+    command = [sys.executable, "-m", "grader", "grade", code, "--assignment", course.folder]
+    command += ["--trusted", "--metadata", given, "--json", written]
+    with subprocess.Popen(command, cwd=ROOT) as grader:
+        while grader.poll() is None and not started.exists():
+            time.sleep(0.005)
+        grader.kill()
+    assert grader.returncode < 0
+    left = json.loads(written.read_text())
+    assert (left["score"], left["extra_data"]["carried_because"]) == (60, "grader_fault")
+
+
+def test_the_policies_import_nothing_else_of_the_batch():
+    code = "import sys, grader.cohort.policies; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True).split()
+    heavy = [name for name in modules if name.startswith(("grader.cohort.", "pandas", "yaml"))]
+    assert heavy == ["grader.cohort.policies"]

@@ -7,9 +7,10 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grader.cohort import documents
-from grader.cohort.lateness import Student
+from grader.cohort import roster
+from grader.cohort.policies import Student
 from grader.cohort.roster import read_roster
+from grader.cohort.tables import Grade
 
 EXPORT = """\
 ---
@@ -47,42 +48,41 @@ submission_2:
 
 
 def read(text):
-    return read_roster(lambda: io.StringIO(text))
+    return dict(read_roster(lambda: io.BytesIO(text.encode())))
 
 
 @pytest.mark.parametrize("block", [7, 1 << 20])
 def test_rubys_yaml_is_read_as_meant(block, monkeypatch):
-    monkeypatch.setattr(documents, "_BLOCK", block)
-    roster = read(EXPORT)
-    first, second = roster.listings.values()
+    monkeypatch.setattr(roster, "_BLOCK", block)
+    first, second = read(EXPORT).values()
     ada = Student("Ada Example", "00123456", "ada@example.edu")
     assert (first.students, second.students) == ([ada, Student("Zoë", "", "no")], [ada])
     assert first.created == datetime(2024, 2, 3, 4, 5, 6, 123456, timezone.utc)
     assert second.created == datetime(2024, 2, 4, 8, tzinfo=timezone.utc)
-    assert (first.score, second.score, first.points, roster.layouts) == (1.5, 7, [1.5], [["first"]])
+    assert (first.exported, second.exported) == (Grade(1.5, {"first": 1.5}), Grade(7))
     assert first.notes == second.notes == []
 
 
 @pytest.mark.parametrize("damage", ["name: [first", "name: \x01", "name: !binary a", "name: 'a"])
 def test_a_damaged_entry_keeps_its_names_and_spares_the_next(damage):
-    first, second = read(EXPORT.replace("name: first", damage)).listings.values()
+    first, second = read(EXPORT.replace("name: first", damage)).values()
     assert "damaged" in first.notes[0]
     assert first.students[0].sid == second.students[0].sid == "00123456"
-    assert (second.score, second.notes) == (7, [])
+    assert (second.exported.score, second.notes) == (7, [])
 
 
 def test_memory_does_not_grow_with_results_and_history(monkeypatch):
-    monkeypatch.setattr(documents, "_BLOCK", 1 << 16)
+    monkeypatch.setattr(roster, "_BLOCK", 1 << 16)
     entry = EXPORT[4:].partition("...")[0].replace("2 * 3", "x" * 100_000)
     text = "".join(entry.replace("_1:", f"_{n}:").replace("2\n", f"r{n}\n") for n in range(100))
-    files = [io.StringIO(text), io.StringIO(text)]
+    files = [io.BytesIO(text.encode()), io.BytesIO(text.encode())]
     tracemalloc.start()
     try:
-        roster = read_roster(files.pop)
+        entries = dict(read_roster(files.pop))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert [listing.points for listing in roster.listings.values()] == [[1.5]] * 100
+    assert [entry.exported.points for entry in entries.values()] == [{"first": 1.5}] * 100
     assert peak < len(text) / 5
 
 
@@ -98,12 +98,12 @@ LAST = "\nsubmission_3:\n  :submitters:\n  - :name: Last\n"
 
 @given(st.dictionaries(st.sampled_from(KEYS), values) | values)
 def test_an_entry_of_any_shape_is_listed(value):
-    listings = read(yaml.safe_dump({"submission_1": value}) + LAST).listings
+    listings = read(yaml.safe_dump({"submission_1": value}) + LAST)
     assert list(listings) == ["submission_1", "submission_3"]
     assert listings["submission_3"].students == [Student("Last")]
 
 
 @given(st.integers(0, len(EXPORT)), st.integers(0, 30), st.text("\n :-*&1!'\"[{|?#%\t\x00é."))
 def test_no_edit_of_one_entry_reaches_another(start, length, junk):
-    listings = read(EXPORT[:start] + junk + EXPORT[start + length :] + LAST).listings
+    listings = read(EXPORT[:start] + junk + EXPORT[start + length :] + LAST)
     assert listings["submission_3"].students == [Student("Last")]

@@ -13,11 +13,12 @@ from distributed.comm import CommClosedError
 
 from grader.cohort.batch import run_batch
 from grader.errors import Refusal
-from tests.cohort.exports import RIGHT, everything
+from tests.cohort.course import RIGHT
+from tests.cohort.exports import everything, write_class
 from tests.support import ROOT
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_output(bayes, graded, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_same_output(course, graded, tmp_path):
     out, done, killed = tmp_path / "out", threading.Event(), []
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0}
     # The workers' cache is their own, so they have nothing but what they are sent.
@@ -40,19 +41,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_output(bayes, graded, tmp_
         killer = threading.Thread(target=kill_a_busy_worker)
         killer.start()
         try:
-            run_batch(bayes, graded.export, out, scheduler=cluster.scheduler_address)
+            run_batch(course, graded.export, out, scheduler=cluster.scheduler_address)
         finally:
             done.set()
             killer.join()
         assert not [name for name in cluster.scheduler.worker_plugins if "numgrade" in name]
     assert killed
-    assert [*(tmp_path / "remote").rglob("bayes.bank")]
+    assert [*(tmp_path / "remote").rglob("fit.bank")]
     assert everything(out) == everything(graded.out)
 
 
-def test_a_wrong_address_is_refused(bayes, graded, tmp_path):
+def test_a_wrong_address_is_refused(course, graded, tmp_path):
     with pytest.raises(Refusal, match="--scheduler: cannot reach"):
-        run_batch(bayes, graded.export, tmp_path, scheduler="nonsense://127.0.0.1:1")
+        run_batch(course, graded.export, tmp_path, scheduler="nonsense://127.0.0.1:1")
 
 
 @contextlib.contextmanager
@@ -79,18 +80,15 @@ def separate_cluster(folder, without_numgrade=None):
 
 @pytest.fixture
 def uploads(tmp_path):
-    (tmp_path / "uploads").mkdir()
-    for number in range(40):
-        (tmp_path / "uploads" / f"student{number}.py").write_text(RIGHT)
-    return tmp_path / "uploads"
+    return write_class(tmp_path / "uploads", {f"student{n}": RIGHT for n in range(60)})
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-def test_a_lost_scheduler_gets_one_line(uploads, tmp_path, ending):
+def test_a_lost_scheduler_gets_one_line(course, uploads, tmp_path, ending):
     out = tmp_path / "out"
     with separate_cluster(tmp_path) as (scheduler, address):
         command = [sys.executable, "-m", "grader", "batch", uploads, "--out", out]
-        command += ["--units", "bayes", "--scheduler", address]
+        command += ["--assignment", course.folder, "--scheduler", address]
         with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as batch:
             while batch.poll() is None and not any(out.glob("submissions/*/results.json")):
                 time.sleep(0.02)
@@ -99,20 +97,20 @@ def test_a_lost_scheduler_gets_one_line(uploads, tmp_path, ending):
     assert said == "grader: The Dask scheduler was lost. Run the same command again to resume.\n"
 
 
-def test_a_result_that_cannot_be_fetched_does_not_hang(bayes, uploads, tmp_path, monkeypatch):
+def test_a_result_that_cannot_be_fetched_does_not_hang(course, uploads, tmp_path, monkeypatch):
     async def cut_off(*arguments, **keywords):
         raise CommClosedError
 
     monkeypatch.setattr(Client, "_gather", cut_off)
     with separate_cluster(tmp_path) as (_, address), pytest.raises(Refusal, match="was lost"):
-        run_batch(bayes, uploads, tmp_path / "out", scheduler=address)
+        run_batch(course, uploads, tmp_path / "out", scheduler=address)
 
 
 @pytest.mark.parametrize("role", ["scheduler", "worker"])
-def test_a_cluster_without_numgrade_is_refused_and_keeps_nothing(bayes, uploads, tmp_path, role):
+def test_a_cluster_without_numgrade_is_refused_and_keeps_nothing(course, uploads, tmp_path, role):
     with separate_cluster(tmp_path, without_numgrade=role) as (_, address):
         with pytest.raises(Refusal, match="scheduler and each worker need numgrade"):
-            run_batch(bayes, uploads, tmp_path / "out", scheduler=address)
+            run_batch(course, uploads, tmp_path / "out", scheduler=address)
         with Client(address, set_as_default=False) as client:
             kept = client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.worker_plugins])
     assert not [name for name in kept if "numgrade" in name]
