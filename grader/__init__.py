@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from .authoring.discover import data_file
     from .authoring.strategies import (
         Numbers,
+        always_small,
         arguments,
         classification_problems,
         generators,
+        growing,
         reals,
         regression_problems,
         seeded,
@@ -31,8 +33,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     ".authoring.discover": "data_file",
-    ".authoring.strategies": "Numbers arguments classification_problems generators reals "
-    "regression_problems seeded vectors",
+    ".authoring.strategies": "Numbers always_small arguments classification_problems generators "
+    "growing reals regression_problems seeded vectors",
     ".errors": "AuthorError",
     ".kinds.body": "figure holds matches",
     ".kinds.choice": "one_of",

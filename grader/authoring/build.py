@@ -20,14 +20,14 @@ from ..diagnosis.misreadings import misreadings
 from ..errors import AuthorError
 from ..kinds.body import BodyTrial, functions_called
 from ..kinds.reference import Alternative, Reference
-from ..kinds.spec import Case, Spec, edges_of, returned_names
+from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..upload.sources import fingerprint
 from ..values.codec import encode
 from ..values.tree import as_array
 from .discover import Graded, UnitSource, homework, template_for
-from .draw import draw
+from .draw import count_for, draw, draw_large
 
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
 MAX_SPOT_CASES = 12
@@ -157,12 +157,16 @@ def _cases_by_audience(
     spec: Spec, recipe: Recipe, reference: Reference
 ) -> Iterator[tuple[Audience, list[Case]]]:
     options = recipe.settings.cases
-    count = math.ceil(spec.count * options.scale)
+    run = partial(spec.run_reference, reference=reference)
+    stated = count_for(spec, run) if spec.count is None else spec.count
+    count = math.ceil(stated * options.scale)
     examples = [spec.used(example) for example in spec.examples]
 
     def half(seed: str, fixed: list[Case]) -> list[Case]:
         """Edges come last, so that a hang on one of them does not hide the ordinary cases."""
         cases = fixed + draw(spec, seed, count)
+        if count and spec.has_large_cases:
+            cases += map(LargeCase, draw_large(spec, seed, run, spec.is_random))
         edges = edges_of(cases)
         return [case for _, case in sorted(zip(map(bool, edges), cases), key=lambda pair: pair[0])]
 
@@ -171,18 +175,20 @@ def _cases_by_audience(
         return
     public = half(f"public {options.public_seed}", examples)
     yield "public", public
-    if spot := _spot_cases(spec, f"spot {recipe.secret_seed}", public, reference):
+    if spot := _spot_cases(spec, f"spot {recipe.secret_seed}", stated, public, reference):
         yield "spot", spot
     if count and spec.kind != "stability":
         yield "hidden", half(recipe.secret_seed, [])
 
 
-def _spot_cases(spec: Spec, seed: str, public: list[Case], reference: Reference) -> list[Case]:
+def _spot_cases(
+    spec: Spec, seed: str, count: int, public: list[Case], reference: Reference
+) -> list[Case]:
     """A few ordinary cases that are not in the handout, and that guessing would fail."""
     if spec.kind != "values":
         return []
-    wanted = min(MAX_SPOT_CASES, max(math.ceil(spec.count / 4), min(spec.count, 3)))
-    drawn = draw(spec, seed, min(2 * wanted, spec.count))
+    wanted = min(MAX_SPOT_CASES, max(math.ceil(count / 4), min(count, 3)))
+    drawn = draw(spec, seed, min(2 * wanted, count))
     known = {encode(dict(case)) for case in public}
     edges = edges_of(drawn + public)
     fresh = [case for case, own in zip(drawn, edges) if not own and encode(case) not in known]

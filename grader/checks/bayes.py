@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grader import Numbers, compare, seeded
+from grader import Numbers, compare, growing, seeded
 from reference.bayes import bayes_classifier, expected_loss, irreducible_error, reducible_error
 
 from .strategies import Case
@@ -10,7 +10,7 @@ from .strategies import Case
 
 def _decision(numbers: Numbers, n: int) -> Case:
     """A wrong label always costs more than the right one, which need not be free."""
-    p = numbers.reals(n, 0, 1)
+    p = numbers.with_repeats(numbers.reals(n, 0, 1))
     regrets = numbers.reals(2, 1, 4)
     if numbers.on_grid:  # the first example is an exact tie
         p[0] = numbers.choice([0.5, 0.25, 0.75])
@@ -20,7 +20,7 @@ def _decision(numbers: Numbers, n: int) -> Case:
     return {"y_hat": numbers.integers(0, 2, n), "p": p, "loss": loss}
 
 
-decisions = seeded(_decision, n=(1, 8))
+decisions = seeded(_decision, n=growing((1, 8), tall=True, wide=True))
 
 checks = [
     compare(function, decisions, count=80)

@@ -26,12 +26,12 @@ def contest(X: np.ndarray, y: np.ndarray, held_out: np.ndarray) -> Case:
     return {**sets, "y_test": labels, "pass_mark": constant + lead / 4, "lead": lead}
 
 
-def clusters(numbers: Numbers, d: int) -> Case:
+def clusters(numbers: Numbers, n: int, d: int) -> Case:
     """Two classes that every feature but a constant one tells apart."""
-    y = np.concatenate([numbers.permutation(n) % 2 for n in (12, 10)]).astype(float)
+    y = np.concatenate([numbers.permutation(rows) % 2 for rows in (n, 10)]).astype(float)
     X = (numbers.reals((len(y), d), -0.6, 0.6) + 2 * y[:, None] - 1) * numbers.reals(d, 0.5, 3)
     X = np.column_stack([X * numbers.choice([-1, 1], d), np.ones(len(y))]).round(1) + 0.0
-    return contest(X, y, np.arange(len(y)) >= 12)
+    return contest(X, y, np.arange(len(y)) >= n)
 
 
 def curved(numbers: Numbers) -> Case:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader import Numbers, arguments, compare, figure, seeded, vectors
+from grader import Numbers, arguments, compare, figure, growing, seeded, vectors
 from reference.features import (
     add_intercept,
     log_features,
@@ -19,20 +19,24 @@ from .strategies import Case
 
 def _bases(numbers: Numbers, n: int, j: int) -> Case:
     return {
-        "x": numbers.reals(n),
-        "centers": numbers.reals(j),
+        "x": numbers.with_repeats(numbers.reals(n)),
+        "centers": numbers.with_repeats(numbers.reals(j)),
         "widths": numbers.reals(j, 0.5, 3),
         "omegas": numbers.reals(j, -4, 4),
     }
 
 
-matrices = seeded(lambda numbers, n, m: numbers.reals((n, m)), n=(1, 6), m=(1, 4))
-bases = seeded(_bases, n=(1, 7), j=(1, 4))
-degrees = st.sampled_from([2, 3, 1, 4, 5, 9])
+rows = growing((1, 7), tall=True)
+columns = growing((1, 4), tall=2, wide=True)
+matrices = seeded(lambda numbers, n, m: numbers.reals((n, m)), n=rows, m=columns)
+bases = seeded(_bases, n=rows, j=columns)
+degrees = growing(st.sampled_from([2, 3, 1, 4, 5, 9]), tall=2, wide=(12, 24))
+# High powers stay near one, so that the largest does not hide an error in the others.
+points = growing(vectors(low=-2, high=2), wide=vectors(low=-1.1, high=1.1))
 
 checks = [
     compare(add_intercept, arguments(X=matrices), count=80),
-    compare(polynomial_features, arguments(x=vectors(low=-2, high=2), degree=degrees), count=80),
+    compare(polynomial_features, arguments(x=points, degree=degrees), count=80),
     compare(rbf_features, bases, count=80),
     compare(sigmoid_features, bases, count=80),
     compare(log_features, arguments(x=vectors(low=0.05, high=9)), count=80),

@@ -12,6 +12,7 @@ from grader import (
     close,
     compare,
     gradient,
+    growing,
     holds,
     regression_problems,
     seeded,
@@ -28,27 +29,29 @@ from reference.linear import (
     squared_error_gradient,
 )
 
-from .strategies import Array, Case, rates, strengths
+from .strategies import LOGIT_BOUND, Array, Case, rates, strengths
 
 
 def _example(numbers: Numbers, m: int, tied: bool) -> Case:
     theta, x = numbers.reals(m, -1, 1), np.append(1, numbers.reals(m - 1))
+    while abs(theta @ x) > LOGIT_BOUND:
+        theta = theta / 2
     if tied and numbers.on_grid:  # only round numbers tie exactly
         theta[0] = 0.0 - theta[1:] @ x[1:]
     return {"theta": theta, "x": x}
 
 
-def _lasso_problem(numbers: Numbers, n: int, lam: float) -> Case:
+def _lasso_problem(numbers: Numbers, n: int, m: int, lam: float) -> Case:
     """Correlated columns, a large intercept, and weights of both signs and of none."""
-    X = np.column_stack([np.ones(n), numbers.reals((n, 4), -1.25, 1.75)])
+    X = np.column_stack([np.ones(n), numbers.reals((n, m), -1.25, 1.75)])
     while np.linalg.cond(X) > 5:
-        X[:, 1:] = numbers.reals((n, 4), -1.5, 1.5)
-    truth = np.append(3, numbers.permutation([2, -1.5, 0.1, 0]))
+        X[:, 1:] = numbers.reals((n, m), -1.5, 1.5)
+    truth = np.append(3, np.resize(numbers.permutation([2, -1.5, 0.1, 0]), m))
     y = (X @ truth + numbers.reals(n, -0.5, 0.5)).round(3)
     best = fit_lasso(X, y, lam)
-    slope, charges = squared_error_gradient(best, X, y), lam * (np.arange(5) > 0)
+    slope, charges = squared_error_gradient(best, X, y), lam * (np.arange(m + 1) > 0)
     assert at_most(np.abs(slope), charges), "fit_lasso does not minimize squared_error plus penalty"
-    bends = [squared_error_gradient(best + step, X, y) - slope for step in np.eye(5)]
+    bends = [squared_error_gradient(best + step, X, y) - slope for step in np.eye(m + 1)]
     # The objective as coefficients around its optimum, so that the handout holds no formula of it.
     bowl = {
         "bottom": best,
@@ -63,10 +66,15 @@ def _lasso_problem(numbers: Numbers, n: int, lam: float) -> Case:
 problems = regression_problems(rows=(1, 12), columns=(1, 5))
 small_problems = regression_problems(rows=(2, 6), columns=(2, 3))
 solvable = regression_problems(rows=(3, 12), columns=(2, 4), full_rank=True)
-examples = arguments(seeded(_example, m=(2, 4), tied=st.booleans()), lr=rates)
+examples = arguments(seeded(_example, m=growing((2, 4), wide=True), tied=st.booleans()), lr=rates)
 real_targets = st.sampled_from([2.0, -1.5, 0.3, 0.0, 1.0, -2.7])
+# Only hundreds of rows, since 10,000 steps of plain loops over them must fit the time limit.
 lasso_problems = seeded(
-    _lasso_problem, grid=False, n=(9, 14), lam=st.sampled_from([0.25, 0.1, 0.4, 0.15])
+    _lasso_problem,
+    grid=False,
+    n=growing((9, 14), tall=(301, 339), wide=(71, 79)),
+    m=growing(4, wide=23),
+    lam=st.sampled_from([0.25, 0.1, 0.4, 0.15]),
 )
 
 checks = [

@@ -13,6 +13,7 @@ from grader import (
     close,
     compare,
     gradient,
+    growing,
     holds,
     jacobian,
     seeded,
@@ -42,7 +43,8 @@ EXTREMES = np.array([-800.0, -40.0, 40.0, 800.0])
 
 
 def _logits(numbers: Numbers, n: int, width: int) -> Case:
-    return {"z": numbers.reals((n, width) if width else n, -LOGIT_BOUND, LOGIT_BOUND)}
+    z = numbers.reals((n, width) if width else n, -LOGIT_BOUND, LOGIT_BOUND)
+    return {"z": numbers.with_repeats(z)}
 
 
 def _extreme(numbers: Numbers, n: int) -> Case:
@@ -66,6 +68,11 @@ def _smooth(case: Case) -> Case:
     return {**case, "theta": clear_of_zero(case["theta"])}
 
 
+logits = seeded(
+    _logits,
+    n=growing((1, 6), tall=True),
+    width=growing(st.sampled_from([0, 0, 2, 3]), tall=0, wide=True),
+)
 small_problems = classification_problems(rows=(2, 6), columns=(2, 3), max_score=4)
 smooth_problems = arguments(small_problems.map(_smooth), lam=strengths, penalty=penalty_names)
 extreme_problems = seeded(_extreme, n=(1, 4))
@@ -77,7 +84,7 @@ every_extreme = [
 ]
 
 checks = [
-    compare(sigmoid, seeded(_logits, n=(1, 6), width=st.sampled_from([0, 0, 2, 3])), count=90),
+    compare(sigmoid, logits, count=90),
     compare(predict_proba, problems, count=80),
     compare(
         predict,

@@ -12,6 +12,7 @@ from hypothesis.strategies import SearchStrategy
 
 from grader import (
     Numbers,
+    always_small,
     arguments,
     classification_problems,
     close,
@@ -19,6 +20,7 @@ from grader import (
     every_schedule,
     figure,
     generators,
+    growing,
     holds,
     legal_schedules,
     seeded,
@@ -50,7 +52,7 @@ def _stopping(optimizer: Callable[..., Array], runs: SearchStrategy[Case]) -> Se
         gradient = regularized_gradient(theta, case["X"], case["y"], case["lam"], "l2")
         return {**case, "tol": max(float(f"{factor * np.linalg.norm(gradient):.2g}"), 1e-6)}
 
-    return st.builds(with_tol, runs, st.integers(0, 3), st.sampled_from([1.1, 0.9]))
+    return st.builds(with_tol, always_small(runs), st.integers(0, 3), st.sampled_from([1.1, 0.9]))
 
 
 def _starts(
@@ -85,13 +87,15 @@ def _l1_objective(result: Array, X: Array, y: Array, lam: float) -> float:
 
 
 counts = st.sampled_from([1, 2, 3, 0, 4, 6])
+# A long run is slow enough to be still moving at its end, or a step too few would not show.
+paces = growing(rates, long=0.02)
 penalties = st.sampled_from([0.25, 0.1, 0.3, 0.15, 0.4])
 descents = arguments(
-    _starts((2, 8), (1, 4)), lr=rates, max_steps=counts, lam=strengths, tol=0.0
+    _starts((2, 8), (1, 4)), lr=paces, max_steps=counts, lam=strengths, tol=0.0
 ).filter(_stays_ordinary(gradient_descent))
 newton_runs = arguments(
     _starts((3, 10), full_rank=True),
-    max_steps=st.sampled_from([1, 2, 0, 3]),
+    max_steps=growing(st.sampled_from([1, 2, 0, 3]), tall=1, wide=1, long=8),
     lam=penalties,
     tol=0.0,
 ).filter(_stays_ordinary(newton))
@@ -110,7 +114,7 @@ exact_tie = {
     "max_steps": 2,
     "tol": float(np.linalg.norm(regularized_gradient(**balanced, penalty="l2"))),
 }
-# Long enough that a stop nobody asked for shows.
+# Near enough to the optimum, at its end, that a stop nobody asked for shows.
 long_run = {**exact_tie, "theta": np.array([0.3, -0.2]), "max_steps": 80, "steps": 80, "tol": 0.0}
 
 
@@ -127,6 +131,22 @@ def _batches(rows: int, size: int, *steps: int) -> SearchStrategy[Case]:
     return arguments(_starts((rows, rows)), gentle, batch_size=size, steps=st.sampled_from(steps))
 
 
+def _one_batch(case: Case) -> Case:
+    return {**case, "batch_size": len(case["y"])}
+
+
+# In tall and long cases the rows are all alike, so that every order gives the same result.
+shuffled_runs = growing(
+    _epochs(2, 1, 2, 3, 0) | _epochs(3, 1) | _epochs(4, 1) | _epochs(2, 2),
+    tall=arguments(_starts((2, 8)), lr=0.002, lam=penalties, epochs=1),
+    long=arguments(_starts((1, 1)), lr=paces, lam=penalties, epochs=counts),
+)
+batched_runs = growing(
+    _batches(2, 1, 1, 2, 3, 0) | _batches(4, 2, 1) | _batches(2, 2, 1, 2, 3) | _batches(3, 3, 1),
+    tall=arguments(_starts((2, 8)), gentle, steps=2).map(_one_batch),
+    long=arguments(_starts((4, 4)), lr=paces, lam=penalties, batch_size=2, steps=counts),
+)
+
 checks = [
     compare(
         gradient_descent,
@@ -142,21 +162,10 @@ checks = [
         examples=[exact_tie],
         count=30,
     ),
-    legal_schedules(
-        sgd,
-        _epochs(2, 1, 2, 3, 0) | _epochs(3, 1) | _epochs(4, 1) | _epochs(2, 2),
-        curve=("epochs", _l2_objective),
-    ),
+    legal_schedules(sgd, shuffled_runs, curve=("epochs", _l2_objective)),
     every_schedule(sgd, _tiny(2, epochs=2), title="sgd shuffles afresh in every epoch"),
     every_schedule(sgd, _tiny(3, epochs=1), title="sgd can visit the examples in any order"),
-    legal_schedules(
-        minibatch_sgd,
-        _batches(2, 1, 1, 2, 3, 0)
-        | _batches(4, 2, 1)
-        | _batches(2, 2, 1, 2, 3)
-        | _batches(3, 3, 1),
-        curve=("steps", _l2_objective),
-    ),
+    legal_schedules(minibatch_sgd, batched_runs, curve=("steps", _l2_objective)),
     every_schedule(
         minibatch_sgd,
         _tiny(2, batch_size=1, steps=3),
@@ -177,7 +186,7 @@ checks = [
     ),
     compare(
         proximal_gradient,
-        arguments(_starts((2, 8)), lr=rates, steps=counts, lam=strengths),
+        arguments(_starts((2, 8)), lr=paces, steps=counts, lam=strengths),
         examples=[long_run],
         count=40,
         curve=("steps", _l1_objective),

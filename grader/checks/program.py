@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader import Numbers, data_file, holds, program, seeded
+from grader import Numbers, data_file, growing, holds, program, seeded
 from reference.classifier import classify
 from reference.lr import train
 
@@ -30,11 +30,14 @@ def _feature_run(prefix: str, documents: list[Any], embeddings: list[Any]) -> Ca
     return {"arguments": [*inputs, *outputs], "inputs": inputs, "outputs": outputs}
 
 
-def _reviews(numbers: Numbers, d: int) -> Case:
+def _reviews(numbers: Numbers, n: int, d: int, longest: int) -> Case:
     words = numbers.choice(WORDS, 6, replace=False)
     documents = [
-        [(numbers.integers(2), " ".join(numbers.choice(words, numbers.integers(7)))) for _ in rows]
-        for rows in map(range, (3, 1, 2))
+        [
+            (numbers.integers(2), " ".join(numbers.choice(words, numbers.integers(longest + 1))))
+            for _ in rows
+        ]
+        for rows in map(range, (n, 1, 2))
     ]
     embeddings = [(word, *numbers.reals(d)) for word in words[:4]]
     return _feature_run(f"set{numbers.integers(10)}_", documents, embeddings)
@@ -106,7 +109,28 @@ lr_examples = [
     _probed(fixed, 4, 1, 1, 0.7),
     _surveyed(fixed),
 ]
-rates = st.sampled_from([0.5, 0.3, 0.7, 0.25])
+reviews = seeded(
+    _reviews,
+    n=growing(3, tall=True),
+    d=growing(st.sampled_from([3, 1, 4, 5]), wide=301),
+    longest=growing(6, wide=(301, 339)),
+)
+# Over thousands of steps, a high rate would let rounding decide where the boundary ends up.
+rates = growing(st.sampled_from([0.5, 0.3, 0.7, 0.25]), tall=0.05, wide=0.1, long=0.02)
+training_runs = seeded(
+    _probed,
+    grid=False,
+    n=growing((5, 8), tall=True),
+    d=growing((3, 5), wide=True),
+    epochs=growing((1, 4), tall=1, long=True),
+    lr=rates,
+)
+two_clusters = seeded(
+    clusters,
+    grid=False,
+    n=growing(12, tall=(501, 599), wide=(101, 119)),
+    d=growing((1, 3), wide=True),
+)
 leaderboard: Case = {"cases": seeded(curved, grid=False), "count": 1}
 
 if path := data_file("examples"):
@@ -118,7 +142,7 @@ if path := data_file("examples"):
 checks = [
     program(
         "feature.py",
-        seeded(_reviews, d=st.sampled_from([3, 1, 4, 5])),
+        reviews,
         examples=[every_kind_of_line],
         decimals=6,
         count=3,
@@ -126,7 +150,7 @@ checks = [
     ),
     program(
         "lr.py",
-        seeded(_probed, grid=False, n=(5, 8), d=(3, 5), epochs=(1, 4), lr=rates),
+        training_runs,
         examples=lr_examples,
         decimals=6,
         count=3,
@@ -142,7 +166,7 @@ def _accuracy(labels: Array, y_test: Array, pass_mark: float) -> float:
     return accuracy
 
 
-@holds(classify, seeded(clusters, grid=False, d=(1, 3)), kind="values", count=3, seconds=10)
+@holds(classify, two_clusters, kind="values", count=3, seconds=10)
 def separates_clusters(
     student: Any, X_train: Array, y_train: Array, X_test: Array, y_test: Array, pass_mark: float
 ) -> None:

@@ -24,13 +24,13 @@ tiny_weights = arguments(
 exponents = st.sampled_from([3, 2, 1, 1.5, 2.5, 4.0, 1.25, 7])
 
 checks = [
-    compare(l0_penalty, tiny_weights, count=80),
-    compare(l1_penalty, weights, count=80),
-    compare(l2_penalty, weights, count=80),
-    compare(q_norm, arguments(weights, q=exponents), count=80),
-    compare(l1_subgradient, weights, freedom=lambda w: w == 0, count=80),
+    compare(l0_penalty, tiny_weights, count=100),
+    compare(l1_penalty, weights, count=100),
+    compare(l2_penalty, weights, count=100),
+    compare(q_norm, arguments(weights, q=exponents), count=100),
+    compare(l1_subgradient, weights, freedom=lambda w: w == 0, count=100),
     gradient(l1_subgradient, l1_penalty, arguments(w=vectors((1, 4)).map(clear_of_zero))),
-    compare(l2_gradient, weights, count=80),
+    compare(l2_gradient, weights, count=100),
     gradient(l2_gradient, l2_penalty, arguments(w=vectors((1, 4)))),
-    compare(soft_threshold, arguments(weights, t=st.just(0.5) | reals(2, 0)), count=80),
+    compare(soft_threshold, arguments(weights, t=st.just(0.5) | reals(2, 0)), count=100),
 ]

@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader import Numbers, arguments, at_most, compare, figure, holds, regression_problems, seeded
+from grader import (
+    Numbers,
+    arguments,
+    at_most,
+    compare,
+    figure,
+    growing,
+    holds,
+    regression_problems,
+    seeded,
+)
 from reference.selection import (
     choose_degree,
     choose_lambda,
@@ -37,7 +47,7 @@ def _fit(numbers: Numbers, degree: int, spare: int, lam: float) -> Case:
         "y_train": y,
         "x_test": x_new,
         "y_test": y_new,
-        "x_new": x_new[:3],
+        "x_new": x_new[: max(3, spare)],
         "degree": degree,
         "max_degree": degree,
         "lam": lam,
@@ -54,11 +64,11 @@ def _has_clear_winner(errors: Any) -> bool:
     return bool(second > CLEAR_LEAD * best + 0.001)
 
 
-def _degree_contest(numbers: Numbers, max_degree: int, winner: int) -> Case:
+def _degree_contest(numbers: Numbers, max_degree: int, winner: int, spare: int = 4) -> Case:
     """The truth is a single power, so the error often rises before it falls to its least."""
     winner = min(winner, max_degree)
     while True:
-        case = _split(numbers, max_degree + 4, np.append(4, np.zeros(winner)))
+        case = _split(numbers, max_degree + spare, np.append(4, np.zeros(winner)))
         x, y, x_val, y_val = case.values()
         errors = overfitting_curves(x, y, x_val, y_val, max_degree)[1]
         rises_first = winner != 2 or errors[0] < errors[1]
@@ -66,9 +76,9 @@ def _degree_contest(numbers: Numbers, max_degree: int, winner: int) -> Case:
             return {**case, "max_degree": max_degree}
 
 
-def _lambda_contest(numbers: Numbers, degree: int, count: int) -> Case:
+def _lambda_contest(numbers: Numbers, degree: int, count: int, spare: int = 3) -> Case:
     while True:
-        case = _split(numbers, degree + 3, numbers.reals(2))
+        case = _split(numbers, degree + spare, numbers.reals(2))
         x, y, x_val, y_val = case.values()
         lams = numbers.choice(LAMS, count, replace=False)
         fits = [polynomial_predictions(x, y, x_val, degree, lam) for lam in lams]
@@ -108,10 +118,28 @@ def _lasso_problem(numbers: Numbers, n: int) -> Case:
 
 
 fixed = Numbers(0, on_grid=False)
-fits = seeded(_fit, grid=False, degree=(0, 9), spare=(1, 4), lam=st.sampled_from(LAMS))
+fits = seeded(
+    _fit, grid=False, degree=(0, 9), spare=growing((1, 4), tall=True), lam=st.sampled_from(LAMS)
+)
 extreme_fits = [_fit(fixed, 0, 2, 0.1), _fit(fixed, 2, 2, 0.1), _fit(fixed, 9, 1, 0.0)]
 solvable = regression_problems(rows=(4, 8), columns=(2, 4), full_rank=True)
 lam_lists = seeded(lambda numbers, n: numbers.choice(LAMS, n, replace=False), grid=False, n=(1, 4))
+# With ample data, a degree too many costs almost nothing, so only the highest wins clearly.
+degree_contests = seeded(
+    _degree_contest,
+    grid=False,
+    max_degree=growing((1, 6), tall=3),
+    winner=growing((0, 4), tall=3),
+    spare=growing(4, tall=True),
+)
+lambda_contests = seeded(
+    _lambda_contest,
+    grid=False,
+    degree=(1, 6),
+    count=growing((3, 5), tall=3),
+    spare=growing(3, tall=True),
+)
+lasso_problems = seeded(_lasso_problem, grid=False, n=growing((7, 10), tall=(201, 239)))
 
 checks = [
     compare(polynomial_predictions, fits, examples=extreme_fits, decimals=5, count=16),
@@ -119,13 +147,13 @@ checks = [
     compare(ridge_path, arguments(solvable, lams=lam_lists), decimals=5, count=16),
     compare(
         choose_degree,
-        seeded(_degree_contest, grid=False, max_degree=(1, 6), winner=(0, 4)),
+        degree_contests,
         examples=[_degree_contest(fixed, 3, winner) for winner in range(4)],
         count=10,
     ),
     compare(
         choose_lambda,
-        seeded(_lambda_contest, grid=False, degree=(1, 6), count=(3, 5)),
+        lambda_contests,
         examples=[_lambda_contest(fixed, degree, 5) for degree in (1, 3, 4, 5)],
         count=12,
     ),
@@ -149,7 +177,7 @@ def ridge_path_shrinks(student: Any, X: Array, y: Array) -> None:
     assert at_most(norms[1:], norms[:-1]), "Their norm grew when lam did."
 
 
-@holds(lasso_path, seeded(_lasso_problem, grid=False, n=(7, 10)), kind="values", count=3, seconds=5)
+@holds(lasso_path, lasso_problems, kind="values", count=3, seconds=5)
 def lasso_path_is_optimal(
     student: Any, X: Array, y: Array, lams: Array, bowls: list[Any], curvature: Array
 ) -> None:

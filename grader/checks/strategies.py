@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader import Numbers, arguments, classification_problems, reals, seeded
+from grader import Numbers, arguments, classification_problems, growing, reals, seeded
 
 Array = np.ndarray
 Case = dict[str, Any]
@@ -13,10 +13,10 @@ LOGIT_BOUND = 8  # on ordinary input; beyond it, naive but correct formulas lose
 
 
 def _sparse(numbers: Numbers, n: int) -> np.ndarray:
-    return numbers.reals(n, -3, 3) * (numbers.random(n) < 0.75) + 0.0
+    return numbers.with_repeats(numbers.reals(n, -3, 3)) * (numbers.random(n) < 0.75) + 0.0
 
 
-sparse_vectors = seeded(_sparse, n=(1, 8))
+sparse_vectors = seeded(_sparse, n=growing((1, 8), tall=True, wide=True))
 # Strengths of 0 and 1 hide mistakes, so they are the exception.
 strengths = st.sampled_from([0.5, 0.25, 0.1, 0.03, 0.3, 0.07, 0.4, 0.15, 0.75, 0.0])
 rates = reals(0.5, 0.05)

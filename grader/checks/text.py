@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from hypothesis import strategies as st
 
-from grader import Numbers, close, compare, holds, seeded
+from grader import Numbers, arguments, close, compare, growing, holds, seeded
 from reference.text import (
     bag_of_words,
     build_vocabulary,
@@ -27,9 +28,14 @@ def _picks(numbers: Numbers, items: Any, count: int, replace: bool = True) -> li
     return [items[at] for at in numbers.choice(len(items), count, replace)]
 
 
-def _documents(numbers: Numbers, n: int) -> list[list[str]]:
-    words = _picks(numbers, WORDS, 4, replace=False)
-    return [_picks(numbers, words, length) for length in numbers.integers(0, 6, n)]
+def _further(count: int) -> list[str]:
+    """The words that only large cases have."""
+    return [f"w{number}" for number in range(count)]
+
+
+def _documents(numbers: Numbers, n: int, further: int, longest: int) -> list[list[str]]:
+    words = _picks(numbers, WORDS, 4, replace=False) + _further(further)
+    return [_picks(numbers, words, length) for length in numbers.integers(0, longest + 1, n)]
 
 
 def _text(numbers: Numbers, n: int) -> Case:
@@ -38,9 +44,9 @@ def _text(numbers: Numbers, n: int) -> Case:
     return {"text": "".join(pieces[numbers.integers(2) :] + _picks(numbers, ["", "."], 1))}
 
 
-def _corpus(numbers: Numbers, n: int, v: int, min_count: int) -> Case:
-    vocabulary = _picks(numbers, WORDS, v, replace=False)
-    return {"documents": _documents(numbers, n), "vocabulary": vocabulary, "min_count": min_count}
+def _corpus(numbers: Numbers, n: int, v: int, further: int, longest: int) -> Case:
+    vocabulary = _picks(numbers, WORDS, v, replace=False) + _further(further)
+    return {"documents": _documents(numbers, n, further, longest), "vocabulary": vocabulary}
 
 
 def _embedded(numbers: Numbers, n: int, d: int) -> Case:
@@ -57,14 +63,40 @@ def _position(numbers: Numbers, n: int, window: int) -> Case:
     return {"sentence": _picks(numbers, WORDS, n), "i": int(numbers.integers(n)), "window": window}
 
 
-def _tagged(numbers: Numbers, n: int, window: int, min_count: int) -> Case:
-    sentences = _documents(numbers, n)
+def _tagged(
+    numbers: Numbers, n: int, window: int, min_count: int, further: int, longest: int
+) -> Case:
+    sentences = _documents(numbers, n, further, longest)
     sentences[-1] = sentences[-1] or _picks(numbers, WORDS, 1)
     return {"sentences": sentences, "window": window, "min_count": min_count}
 
 
-corpora = seeded(_corpus, grid=False, n=(1, 4), v=(2, 7), min_count=(1, 3))
-embedded = seeded(_embedded, n=(2, 7), d=(1, 4))
+def _corpora(further: Any) -> Any:
+    documents, longest = growing((1, 4), tall=True, wide=4), growing(5, wide=301)
+    return seeded(_corpus, grid=False, n=documents, v=(2, 7), further=further, longest=longest)
+
+
+corpora = _corpora(growing(0, wide=True))
+# So many words that some are rare, and every document can decide whether one is kept.
+varied_corpora = arguments(
+    _corpora(growing(0, tall=1501, wide=301)), min_count=st.sampled_from([2, 3, 1])
+)
+embedded = seeded(_embedded, n=growing((2, 7), tall=True), d=growing((1, 4), wide=301))
+positions = seeded(
+    _position,
+    grid=False,
+    n=growing((1, 5), tall=(301, 339), wide=True),
+    window=growing((0, 3), wide=(11, 25)),
+)
+tagged = seeded(
+    _tagged,
+    grid=False,
+    n=growing((1, 3), tall=(101, 119)),
+    window=(0, 2),
+    min_count=(1, 3),
+    further=growing(0, wide=True),
+    longest=growing(5, wide=True),
+)
 pets = [["the", "cat", "the", "Zoë"], [], ["été", "cat", "The"], ["b2b"]]
 vectors = {"cat": np.array([1.0, 0.0]), "the": np.array([-2.0, 3.0])}
 
@@ -72,13 +104,13 @@ vectors = {"cat": np.array([1.0, 0.0]), "the": np.array([-2.0, 3.0])}
 checks = [
     compare(
         tokenize,
-        seeded(_text, grid=False, n=(1, 5)),
+        seeded(_text, grid=False, n=growing((1, 5), tall=True, wide=True)),
         examples=[{"text": text} for text in ("Zoë's b2b_deal, A-1.", " to be TO be", "", "?!")],
         count=20,
     ),
     compare(
         build_vocabulary,
-        corpora,
+        varied_corpora,
         examples=[{"documents": pets, "min_count": count} for count in (1, 2, 3)],
         count=20,
     ),
@@ -96,19 +128,19 @@ checks = [
     ),
     compare(
         word_features,
-        seeded(_word, grid=False, n=(1, 6)),
+        seeded(_word, grid=False, n=growing((1, 6), wide=True)),
         examples=[{"word": word} for word in ("I", "Été", "b2b", "42", "iPhone", "NASA")],
         count=20,
     ),
     compare(
         context_features,
-        seeded(_position, grid=False, n=(1, 5), window=(0, 3)),
+        positions,
         examples=[{"sentence": ["The", "cat", "Sat"], "i": i, "window": 2} for i in range(3)],
         count=20,
     ),
     compare(
         tagging_features,
-        seeded(_tagged, grid=False, n=(1, 3), window=(0, 2), min_count=(1, 3)),
+        tagged,
         examples=[{"sentences": pets, "window": 1, "min_count": count} for count in (1, 2, 9)],
         count=12,
     ),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader import Numbers, arguments, close, compare, holds, seeded
+from grader import Numbers, arguments, close, compare, growing, holds, seeded
 from reference.vision import (
     canny_edges,
     difference_of_gaussians,
@@ -81,11 +81,19 @@ def _drawn(*rows: str) -> Array:
     return np.array([list(row.replace(".", "0")) for row in rows], dtype=float)
 
 
+def _sides(h: tuple[int, int], w: tuple[int, int]) -> dict[str, Any]:
+    """Large images have about a thousand pixels, over which four nested loops are still quick."""
+    return {
+        "h": growing(h, tall=(65, 69), wide=(11, 15)),
+        "w": growing(w, tall=(17, 19), wide=(65, 69)),
+    }
+
+
 sigmas = st.sampled_from(SIGMAS)
-images = seeded(_image, h=(2, 5), w=(2, 6))
+images = seeded(_image, **_sides((2, 5), (2, 6)))
 blurs = arguments(images, sigma=sigmas)
 harris_problems = arguments(blurs, k=st.sampled_from([0.05, 0.04, 0.15]))
-scenes = seeded(_scene, grid=False, h=(4, 6), w=(5, 7), sigma=st.sampled_from(SIGMAS[:4]))
+scenes = seeded(_scene, grid=False, **_sides((4, 6), (5, 7)), sigma=st.sampled_from(SIGMAS[:4]))
 # A chain that winds against every order of scanning, and candidates that only wrapping joins.
 winding = _drawn(".1111..", "1....1.", "1.21.1.", "1...1..", ".......", "11....1")
 
@@ -94,7 +102,7 @@ checks = [
     compare(sobel_gradients, images, count=14),
     compare(
         thin_edges,
-        seeded(_gradients, h=(2, 5), w=(2, 6)),
+        seeded(_gradients, **_sides((2, 5), (2, 6))),
         examples=[
             {"gx": _drawn("122.", "1..2") / 4, "gy": _drawn("....", ".11.") / 4},
             _gradients(Numbers(0, on_grid=False), 5, 6),
@@ -103,7 +111,7 @@ checks = [
     ),
     compare(
         hysteresis,
-        seeded(_strengths, grid=False, h=(2, 5), w=(3, 6), low=(1, 2), gap=(0, 2)),
+        seeded(_strengths, grid=False, **_sides((2, 5), (3, 6)), low=(1, 2), gap=(0, 2)),
         examples=[
             {"strength": strength, "low": 1.0, "high": 2.0}
             for strength in (winding, _drawn("2.1", "...", "1.1"))
@@ -114,7 +122,7 @@ checks = [
     compare(harris_response, harris_problems, count=8),
     compare(
         harris_corners,
-        seeded(_response, h=(2, 5), w=(3, 6), threshold=(1, 3)),
+        seeded(_response, **_sides((2, 5), (3, 6)), threshold=(1, 3)),
         examples=[
             {"response": _drawn("..3.1", "2....", "..33."), "threshold": threshold}
             for threshold in (2.0, 4.0)
@@ -123,13 +131,18 @@ checks = [
     ),
     compare(
         difference_of_gaussians,
-        seeded(_pyramid, h=(3, 5), w=(3, 6), space=st.sampled_from(SCALE_SPACES), octaves=(1, 2)),
+        seeded(
+            _pyramid,
+            **_sides((3, 5), (3, 6)),
+            space=st.sampled_from(SCALE_SPACES),
+            octaves=growing((1, 2), tall=4),
+        ),
         examples=[_pyramid(Numbers(0, on_grid=True), 5, 6, SCALE_SPACES[0], octaves=3)],
         count=5,
     ),
     compare(
         scale_space_extrema,
-        seeded(_octave, s=(3, 4), h=(3, 4), w=(3, 5), threshold=(0, 3)),
+        seeded(_octave, s=growing((3, 4), wide=7), **_sides((3, 4), (3, 5)), threshold=(0, 3)),
         examples=[
             *(_cube(0, sign * 2, 0, threshold) for sign in (1, -1) for threshold in (2, 3)),
             *(_cube(0, sign * 2, sign * 2, 1) for sign in (1, -1)),  # a tie

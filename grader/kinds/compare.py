@@ -52,7 +52,7 @@ def compare(
     *,
     title: str = "",
     kind: Category = "values",
-    count: int = 60,
+    count: int | None = None,
     examples: Sequence[Case] = (),
     seconds: float | None = None,
     hidden_only: bool = False,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .spec import Cases
 
 MAX_SCHEDULES = 3000
+MAX_LARGE_SCHEDULES = 64
 MAX_REPEATS = 2000
 
 
@@ -101,14 +102,10 @@ class ScheduleSpec(Spec, kw_only=True):
         listed = []
         for case in cases:
             try:
-                answers, chances = self._listed(legal, case)
+                listed.append((case, *self._listed(legal, case)))
             except AuthorError:
-                if isinstance(case, LargeCase):
-                    continue
-                raise
-            # A large case has too many schedules to list, and is of use only if they all agree.
-            if not isinstance(case, LargeCase) or len(answers.options) == 1:
-                listed.append((case, answers, chances))
+                if not isinstance(case, LargeCase):
+                    raise
         kept, stored = [case for case, _, _ in listed], []
         for edges, (case, answers, chances) in zip(edges_of(kept), listed):
             required, repeats = self._required(chances) if self.is_exhaustive else ([], 1)
@@ -128,12 +125,14 @@ class ScheduleSpec(Spec, kw_only=True):
         sampled: list[Answers | None] = []
         for case in verdict.trial.cases:
             call = case.calls[0]
+            if call.seconds:  # a large case, whose many answers would fill the bank
+                sampled.append(None)
+                continue
             try:
-                results = self._results(mistake.code, call, is_large=bool(call.seconds))
+                results = self._results(mistake.code, call, is_large=False)
                 answers = Answers.grouped(decode(call.arguments), [results])[0]
                 is_finite = np.isfinite(own_numbers(results[0][0])).all()
-                is_listed = not call.seconds or len(answers.options) == 1
-                sampled.append(answers if is_finite and is_listed else None)
+                sampled.append(answers if is_finite else None)
             except Exception:
                 sampled.append(None)
         return msgpack.encode(sampled) if 2 * sampled.count(None) <= len(sampled) else None
@@ -153,7 +152,10 @@ class ScheduleSpec(Spec, kw_only=True):
     def _results(
         self, function: Callable[..., Any], call: Call, is_large: bool
     ) -> list[tuple[Any, float]]:
-        """Each result with its probability; for a large case, the results under two seeds."""
+        """Each result with its probability.
+
+        A large case may have more schedules than can be listed, provided that they all agree.
+        """
 
         def run(rng: Any) -> Any:
             given = [rng if isinstance(item, Rng) else item for item in decode(call.arguments)]
@@ -163,9 +165,15 @@ class ScheduleSpec(Spec, kw_only=True):
             return (result, *(given[index] for index in call.changes)) if call.changes else result
 
         with np.errstate(all="ignore"):
-            if is_large:
-                return [(run(np.random.default_rng(seed)), 0.5) for seed in (1, 2)]
-            return _under_every_schedule(run)
+            if not is_large:
+                return _under_every_schedule(run, MAX_SCHEDULES)
+            try:
+                return _under_every_schedule(run, MAX_LARGE_SCHEDULES)
+            except _TooManySchedules:
+                tried = [(run(np.random.default_rng(seed)), 1 / 3) for seed in range(3)]
+                if len(Answers.grouped(decode(call.arguments), [tried])[0].options) > 1:
+                    raise
+                return tried
 
     def _required(self, chances: np.ndarray) -> tuple[list[int], int]:
         """The results that every right way of drawing can give, and how many runs show them all."""
@@ -236,7 +244,7 @@ class _EveryDraw:
         )
 
 
-def _under_every_schedule(run: Callable[[Any], Any]) -> list[tuple[Any, float]]:
+def _under_every_schedule(run: Callable[[Any], Any], most: int) -> list[tuple[Any, float]]:
     """`run` is given the generator, which also takes the place of the global `np.random`."""
     rng = _EveryDraw()
     replaced = {name: getattr(rng, name) for name in ("choice", "permutation", "shuffle")}
@@ -246,7 +254,7 @@ def _under_every_schedule(run: Callable[[Any], Any]) -> list[tuple[Any, float]]:
             result = run(rng)
             chance = 1 / np.prod([count for _, count in rng.path[: rng.depth]], dtype=float)
             found.append((result, float(chance)))
-            if len(found) > MAX_SCHEDULES or chance < 1 / MAX_SCHEDULES:
+            if len(found) > most or chance < 1 / most:
                 raise _TooManySchedules
             if not rng.advance():
                 return found

@@ -50,7 +50,7 @@ class Spec(Struct, kw_only=True, eq=False):
     cases: Any  # a strategy, or None
     title: str
     kind: Category
-    count: int  # of cases in each half
+    count: int | None  # of small cases in each half; None leaves it to how cheap they are
     examples: Sequence[Case] = ()
     seconds: float | None = None
     hidden_only: bool = False
