@@ -21,6 +21,7 @@ FILE_NAME = "assignment.toml"
 Python = Literal["3.10", "3.11", "3.12", "3.13"]
 DEFAULT_PYTHON: Python = "3.10"  # that of Gradescope's default image
 Visibility = Literal["visible", "hidden", "after_due_date", "after_published"]
+Shown = Literal["nothing", "place", "fix"]
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1)]
@@ -45,6 +46,12 @@ class Visibilities(Table):
 
     public: Visibility = "visible"
     hidden: Visibility = "after_published"
+
+
+class Hints(Table):
+    """How much students are told."""
+
+    repair: Shown = "place"  # of a small edit that makes a failing function pass
 
 
 class Cases(Table):
@@ -105,6 +112,7 @@ class Settings(Table):
     weights: dict[str, Positive] = {}
     shares: Shares = field(default_factory=Shares)
     visibility: Visibilities = field(default_factory=Visibilities)
+    hints: Hints = field(default_factory=Hints)
     cases: Cases = field(default_factory=Cases)
     limits: Limits = field(default_factory=Limits)
     imports: Imports = field(default_factory=Imports)

@@ -46,6 +46,7 @@ class Marker:
         *,
         only: Collection[str] | None = None,
         draw: bool = False,
+        find_repairs: bool = True,
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
         upload = upload.with_given(self.assignment.given_files)
@@ -55,7 +56,8 @@ class Marker:
             return grade_suite(
                 self.assignment.checks, Job(upload, bank, settings), self.host(upload)
             )
-        result = grade(Job(upload, bank, settings, only), self.host(upload))
+        job = Job(upload, bank, settings, only, finds_repairs=find_repairs)
+        result = grade(job, self.host(upload))
         if draw:
             self._add_pictures(result, upload)
         return result

@@ -31,6 +31,7 @@ class Request(NamedTuple):
 
     upload: Upload
     only: Collection[str] | None = None
+    find_repairs: bool = True
 
 
 def fault_result(assignment: Assignment, note: str) -> Result:
@@ -52,7 +53,8 @@ class PoolGrader:
             if not (self._trusted or self._server):
                 self._server = ForkServer()
             marker = Marker(self._assignment, self._server, self._secrets)
-            result = marker.grade(request.upload, only=request.only)
+            upload, only, find_repairs = request
+            result = marker.grade(upload, only=only, find_repairs=find_repairs)
         except Refusal:
             raise
         except Exception:

@@ -22,8 +22,13 @@ class Fix(Struct, frozen=True):
     """The edit that makes a failing function pass. Only staff see it unless the course says so."""
 
     key: str  # equal for the same repair in different students' code
-    old: str
+    old: str  # the lines that change
     new: str
+
+    @property
+    def diff(self) -> str:
+        removed = [f"- {line}" for line in self.old.splitlines()]
+        return "\n".join([*removed, *(f"+ {line}" for line in self.new.splitlines())])
 
 
 class Row(Struct):

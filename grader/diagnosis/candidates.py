@@ -19,7 +19,8 @@ INDENTATION = "how far this is indented"
 PLACE = "where this statement stands"
 RETURN = "what the function returns"
 BRANCH = "when this block runs"
-ONE_MORE = "one more statement after this one"
+ONE_MORE = "whether a step is missing after this one"
+KEPT = "what becomes of this result"
 MAX_BLOCK = 12  # how many statements away one may belong
 
 
@@ -32,6 +33,10 @@ class Edit(NamedTuple):
     kind: str
     cost: float
     patches: tuple[Patch, ...]
+
+    @property
+    def is_within_a_line(self) -> bool:
+        return all(patch.text and "\n" not in patch.text for patch in self.patches)
 
 
 def edits_of(definition: Definition) -> Iterator[Edit]:
@@ -79,21 +84,21 @@ def _restated(node: ast.stmt, definition: Definition) -> Iterator[Change]:
             yield Change(assigned, edits.OPERATOR, 1)
         for name in dict.fromkeys(text_of(n) for n in ast.walk(value) if is_variable(n)):
             if name in variables:
-                yield Change(f"{name} = {text_of(value)}", "keeping this result", 2)
+                yield Change(f"{name} = {text_of(value)}", KEPT, 2)
     elif isinstance(node, ast.Assign):
         target = text_of(node.targets[0])
         if isinstance(value, ast.Call):
-            yield Change(text_of(value), "what this call gives back", 2.5)
+            yield Change(text_of(value), KEPT, 2.5)
         if definition.value(value).kind == "list":
             yield Change(f"{target} = {operand(value)}[0]", edits.INDEX, 4.5)
         if target in variables and variables[target].kind != "list":
             for choice in ("max", "min"):
                 yield Change(f"{target} = {choice}({target}, {operand(value)})", edits.TERM, 6)
-        yield Change(f"{target}.append({operand(value)})", "keeping the earlier values", 5)
+        yield Change(f"{target}.append({operand(value)})", KEPT, 5)
     elif isinstance(node, ast.AugAssign) and definition.value(value).kind != "array":
         yield Change(f"{text_of(node.target)}.append({operand(value)})", edits.OPERATOR, 4.5)
     elif isinstance(node, ast.Return):
-        yield from (Change(other, "how the loop goes on", 4) for other in ("break", "continue"))
+        yield from (Change(other, edits.LOOP, 4) for other in ("break", "continue"))
         if isinstance(value, ast.Tuple):
             yield from (Change(f"return {text_of(item)}", RETURN, 3) for item in value.elts)
         elif value is None:
@@ -173,7 +178,7 @@ class _Block:
                 yield self._moved(pair, compound.body[0], False, PLACE, 4.5)
 
     def _compounds(self, node: ast.If | ast.For | ast.While) -> Iterator[Edit]:
-        yield self._made("leaving this block out", 3.2, self._removed([node]))
+        yield self._made(edits.NEEDED, 3.2, self._removed([node]))
         if _has_own_lines(node.body[0], self.definition):
             unwrapped = Patch(*self._lines([node]), self._text(node.body, node))
             yield self._made(BRANCH, 4.5, unwrapped)
@@ -184,7 +189,7 @@ class _Block:
                 gone = Patch(self._lines(node.body)[1], self._lines(other)[1], "")
                 after = self._inserted(self._text(other, self.parent), self.parent, True)
                 yield self._made(PLACE, 3, gone, after, at=other[0])
-                yield self._made("leaving this branch out", 3.6, gone, at=other[0])
+                yield self._made(edits.NEEDED, 3.6, gone, at=other[0])
 
     def _keywords(self) -> Iterator[Edit]:
         node = self.node
@@ -211,7 +216,7 @@ class _Block:
             pairs = itertools.permutations(list(variables)[-8:], 2)
             added += [(f"return {first}, {second}", RETURN, 5.5) for first, second in pairs]
         if is_last and isinstance(self.parent, ast.If):
-            added += [(jump, "how the loop goes on", 4.4) for jump in ("break", "continue")]
+            added += [(jump, edits.LOOP, 4.4) for jump in ("break", "continue")]
         if is_last and isinstance(self.parent, LOOPS):
             for name, value in variables.items():
                 if value.kind == "int":

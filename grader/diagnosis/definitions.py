@@ -115,8 +115,11 @@ class Definition:
     @cached_property
     def unread(self) -> set[str]:
         """The parameters and local variables that nothing reads."""
-        nodes = (node for statement in self.body for node in ast.walk(statement))
-        read = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)}
+        nodes = [node for statement in self.body for node in ast.walk(statement)]
+        subscripts = (node for node in nodes if isinstance(node, ast.Subscript))
+        filled = {node.value for node in subscripts if isinstance(node.ctx, ast.Store)}
+        names = (node for node in nodes if isinstance(node, ast.Name) and node not in filled)
+        read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
         counters = {ast.unparse(node.target) for node in self.parents if isinstance(node, ast.For)}
         return set(self._first_bound) - read - counters if self.function else set()
 
@@ -267,8 +270,7 @@ def _editable_children(node: ast.AST) -> Iterator[ast.AST]:
     for field, value in ast.iter_fields(node):
         if field not in ("annotation", "returns", "decorator_list", "ctx", "op", "ops"):
             for child in value if isinstance(value, list) else [value]:
-                is_text = isinstance(child, ast.Expr) and isinstance(child.value, ast.Constant)
-                if isinstance(child, ast.AST) and not is_text:
+                if isinstance(child, ast.AST) and not _is_text(child):
                     yield child
 
 
@@ -360,6 +362,10 @@ class Code:
         return self._files[path]
 
 
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def _defines(statement: ast.stmt) -> bool:
     return isinstance(statement, (ast.FunctionDef, ast.ClassDef))
 
@@ -380,5 +386,7 @@ def _definitions(file: SourceFile, statement: Any) -> list[Definition]:
 
 def _script_lines(file: SourceFile) -> list[Definition]:
     """Each run of top-level statements between a script's definitions."""
-    runs = itertools.groupby(file.statements, lambda s: _defines(s) or isinstance(s, _IMPORTS))
+    runs = itertools.groupby(
+        file.statements, lambda item: _defines(item) or isinstance(item, _IMPORTS) or _is_text(item)
+    )
     return [Definition(file, "", list(run)) for skipped, run in runs if not skipped]

@@ -19,27 +19,31 @@ from typing import Any, NamedTuple
 from ..sandbox.editing import Value
 from .definitions import LOOPS, Definition, is_variable, stands_alone
 
-# The kinds of change, in words that say where to look without giving the fix away.
-OPERATOR = "another operator"
-COMPARISON = "another comparison"
-CONDITION = "another condition"
-CONSTANT = "something else in place of this constant"
-VARIABLE = "another variable"
-FUNCTION = "another function"
-SIGN = "a sign"
-FACTOR = "a factor that is missing or too many"
-TERM = "a term that is missing or too many"
-ORDER = "another order"
+# The kinds of change. Each follows "check", and says what to look at without giving the fix away.
+OPERATOR = "the operator"
+COMPARISON = "the comparison"
+CONDITION = "the condition"
+CONSTANT = "this constant"
+VARIABLE = "which variable is used"
+FUNCTION = "which function is used"
+VALUE = "whether this is the value that is wanted here"
+COUNT = "this size or count"
+SIGN = "the sign"
+FACTOR = "whether a factor is missing or does not belong"
+TERM = "whether a term is missing or does not belong"
+ORDER = "the order"
 PARENTHESES = "where the parentheses stand"
 INDEX = "which entries are taken"
 ARGUMENT = "the arguments of this call"
 SHAPE = "the shape of this value"
 TYPE = "the type of this value"
-MISSING_STEP = "one more operation on this value"
-EXTRA_STEP = "one operation fewer"
+MISSING_STEP = "whether an operation on this value is missing"
+EXTRA_STEP = "whether every operation here belongs"
 COPY = "whether the original or a copy is changed"
-STABILITY = "an equal formula that does not overflow or round to 0"
+STABILITY = "what this gives for very large or very small numbers"
 TEXT = "the text or its format"
+LOOP = "how the loop goes on from here"
+NEEDED = "what this statement does to the result"
 
 
 class Change(NamedTuple):
@@ -90,7 +94,7 @@ _MUTANT_DROPS = {"abs", "sqrt", "exp", "log", "sign"}
 _RELATED = [
     "sum mean", "mean median", "sum prod cumsum max", "mean max min std", "std var",
     "max min argmax argmin", "maximum minimum", "max maximum", "min minimum", "amax amin",
-    "zeros ones empty eye", "zeros_like ones_like empty_like", "zeros zeros_like", "ones eye",
+    "zeros ones empty", "zeros_like ones_like empty_like", "zeros zeros_like", "eye ones",
     "log log2 log10 log1p exp", "exp expm1", "sqrt square abs", "abs sign", "sin cos tanh tan",
     "floor ceil round trunc", "int round float", "dot outer multiply", "inv pinv transpose",
     "hstack vstack column_stack stack concatenate", "c_ r_", "triu tril", "diag trace",
@@ -100,7 +104,7 @@ _RELATED = [
     "keys values items", "list set tuple sorted", "sorted reversed", "lower upper", "index count",
     "strip lstrip rstrip", "find rfind", "startswith endswith", "isalpha isalnum isdigit",
     "readline readlines read", "union intersection difference", "loc iloc", "copy deepcopy",
-    "float32 float64", "int64 float64", "arctan arctan2", "percentile quantile",
+    "float32 float64", "int64 float64", "arctan arctan2", "percentile quantile", "identity ones",
 ]  # fmt: skip
 _REDUCTIONS = {"sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "norm", "prod"}
 _REDUCTIONS |= {"median", "any", "all", "amax", "amin", "average", "logsumexp", "count_nonzero"}
@@ -239,6 +243,7 @@ def _logic(node: ast.BoolOp | ast.Compare) -> Iterator[Change]:
     words = [operand(node.left)]
     for operator, value in zip(node.ops, node.comparators):
         words += [SYMBOLS[type(operator)], operand(value)]
+    yield Change(words[0], EXTRA_STEP, 4)
     for index, operator in enumerate(node.ops):
         for symbol, cost, is_mutant in _operators(operator):
             changed = [*words[: 2 * index + 1], symbol, *words[2 * index + 2 :]]
@@ -263,6 +268,7 @@ def _constants(value: Any) -> Iterator[Change]:
             yield Change("None", CONSTANT, 6)
     elif isinstance(value, str) and len(value) < 80:
         yield from (Change(text, TEXT, 2.5) for text in _formats(repr(value)))
+        yield from (Change(repr(text), TEXT, 2.5) for text in (value.lower(), value.upper()))
         usual = [["", " ", "\t", ",", "\n"], ["w", "a"], ["same", "valid", "full"]]
         usual += [["constant", "edge", "reflect", "symmetric", "wrap"], ["left", "right"]]
         for group in usual:
@@ -370,6 +376,8 @@ def _calls(node: ast.Call) -> Iterator[Change]:
     if name == "range" and count == 2:
         start, stop = map(operand, node.args)
         yield from (Change(f"range({start} + {s}, {stop} + {s})", INDEX, 4) for s in ("1", "-1"))
+    if name in ("ones", "zeros") and count and isinstance(node.args[0], ast.Tuple):
+        yield Change(_call(node, [text_of(node.args[0].elts[0])], f"{owner}eye"), FUNCTION, 3)
     if name == "len" and count == 1:
         others = [f"{operand(node.args[0])}.{size}" for size in ("shape[1]", "size")]
         yield from (Change(other, SHAPE, 2.5) for other in others)
@@ -406,7 +414,6 @@ def _regrouped_calls(node: ast.Call) -> Iterator[Change]:
 
 
 def _simple_statements(node: ast.AST) -> Iterator[Change]:
-    removal = "leaving this statement out"
     if isinstance(node, ast.AugAssign):
         target, own, value = text_of(node.target), SYMBOLS[type(node.op)], operand(node.value)
         for symbol, cost, is_mutant in _operators(node.op):
@@ -414,19 +421,19 @@ def _simple_statements(node: ast.AST) -> Iterator[Change]:
             yield Change(f"{target} {symbol}= {value}", kind, cost, is_mutant)
         yield Change(f"{target} = {target} {own} {value}", COPY, 1.5)
         yield Change(f"{target} = {value}", OPERATOR, 2.5)
-        yield Change("pass", removal, 2.4, True)
+        yield Change("pass", NEEDED, 2.4, True)
     elif isinstance(node, ast.Assign):
         target, value = text_of(node.targets[0]), operand(node.value)
         if isinstance(node.targets[0], (ast.Name, ast.Attribute, ast.Subscript)):
             for symbol, cost in {"+": 2, "-": 3.5, "*": 3.5}.items():
                 yield Change(f"{target} {symbol}= {value}", OPERATOR, cost)
-        yield Change("pass", removal, 2.8, isinstance(node.targets[0], ast.Subscript))
+        yield Change("pass", NEEDED, 2.8, isinstance(node.targets[0], ast.Subscript))
     elif isinstance(node, (ast.Break, ast.Continue, ast.Pass)):
         for other in ("pass", "continue", "break"):
             is_mutant = isinstance(node, ast.Break) and other == "pass"
-            yield Change(other, "how the loop goes on", 2.5, is_mutant)
+            yield Change(other, LOOP, 2.5, is_mutant)
     elif isinstance(node, (ast.Expr, ast.Assert, ast.Return, ast.Delete, ast.Raise)):
-        yield Change("pass", removal, 3)
+        yield Change("pass", NEEDED, 3)
 
 
 def informed_changes(node: ast.expr, definition: Definition) -> Iterator[Change]:
@@ -486,7 +493,7 @@ def _other_variables(node: ast.expr, definition: Definition) -> Iterator[Change]
     if is_target and any(name.startswith("self.") for name in definition.mentioned_variables):
         yield Change(f"self.{own}", VARIABLE, 2)
     if is_target and value.kind == "array":
-        yield from (Change(f"{own}[{part}]", INDEX, 5) for part in ("1:", ":"))
+        yield from (Change(f"{own}[{part}]", INDEX, 4.4) for part in ("1:", ":"))
     if not is_target:
         yield from (Change(other, FUNCTION, cost) for other, cost in _related(own))
         if value.kind == "unknown":  # a slip of the pen, such as `true`
@@ -602,14 +609,18 @@ def _in_place_of_value(node: ast.expr, definition: Definition) -> Iterator[Chang
     is_count = called_name(node) == "len" or ".shape[" in text_of(node) or is_variable(node)
     if own.kind == "int" and is_count:
         for size in definition.sizes(node):
-            yield Change(size, "another size or count", 2.9)
+            yield Change(size, COUNT, 2.9)
     if own.kind in NUMBERS:
-        yield from (Change(constant, "a constant in its place", 6) for constant in ("0", "1"))
+        yield from (Change(constant, VALUE, 6) for constant in ("0", "1"))
+    # One of its own parts, where more than one operation is too many.
+    for part in itertools.islice(ast.walk(node), 1, 40):
+        if isinstance(part, ast.expr) and definition.value(part) == own and own.kind != "unknown":
+            yield Change(text_of(part), EXTRA_STEP, 4.5)
     if not is_variable(node):
         for name, value in definition.variables(node).items():
             if own.kind != "unknown" and not unlikeness(own, value):
                 cost = 3.5 if name in definition.unread else 5.5
-                yield Change(name, "a variable in its place", cost)
+                yield Change(name, VALUE, cost)
 
 
 def _cost_of_adding(node: ast.expr, definition: Definition) -> float:
@@ -617,10 +628,10 @@ def _cost_of_adding(node: ast.expr, definition: Definition) -> float:
     parent, cost = definition.parents[node], 0.0
     if not isinstance(parent, (ast.Assign, ast.Return, ast.AugAssign)):
         cost += 0.5
-    if called_name(node) in definition.callable_names or (
-        is_variable(node) and text_of(node) in definition.assigned_once
-    ):
-        cost += 0.8
+    if called_name(node) in definition.callable_names:
+        cost += 1.5
+    elif is_variable(node) and text_of(node) in definition.assigned_once:
+        cost += 0.4
     statement = definition.statement_of(node)
     if isinstance(statement, ast.AugAssign) and isinstance(definition.parents[statement], LOOPS):
         cost += 0.3  # a total is scaled once, after its loop
@@ -642,30 +653,50 @@ def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
         templates |= _ADDITIONS["matrix" if len(value.shape) > 1 else "vector"]
     numpy = definition.file.alias_of("numpy")
     for template, (kind, cost) in templates.items():
+        # What the student uses elsewhere, such as an activation, is what they left out here.
+        if (call := re.match(r"np(\.\w+\()_", template)) and call[1] in definition.file.text:
+            cost = min(cost, 4.2)
         if numpy or "np." not in template:
             yield Change(template.replace("np.", f"{numpy}.").replace("_", own), kind, cost)
     if value.kind == "int":
-        yield from (Change(f"{own} {sign} 1", "a count that is off", 2.7) for sign in "+-")
+        yield from (Change(f"{own} {sign} 1", COUNT, 2.7) for sign in "+-")
     if value.kind in ("array", "list", "collection", "text"):
         for name, other in definition.variables(node).items():
             if other.kind == "int" or (other.kind == "array" and len(other.shape) == 1):
                 yield Change(f"{own}[{name}]", INDEX, 4.5 if other.kind == "int" else 5.5)
-    for name, function in definition.callable_names.items():
+    for helper, function in definition.callable_names.items():
         if len(function.args.args) - len(function.args.defaults) == 1:
-            yield Change(f"{name}({own})", MISSING_STEP, 5)
+            yield Change(f"{helper}({own})", MISSING_STEP, 4.4)
 
 
 def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
     own, value = operand(node), definition.value(node)
     # A sum is what wants dividing by a count.
     is_sum = bool(re.search(r"@|\b(dot|sum|matmul)\(", own)) or own in definition.accumulated
+    is_setting = value.kind == "float" and isinstance(
+        definition.parents[node], (ast.BinOp, ast.Assign)
+    )
+    numpy, variables = definition.file.alias_of("numpy"), definition.variables(node)
     for size in definition.sizes(node):
         yield Change(f"{own} / {size}", FACTOR, 3 if is_sum else 4.6)
         yield Change(f"{own} * {size}", FACTOR, 4.8)
-    for name, other in definition.variables(node).items():
+        yield Change(f"{own} / (2 * {size})", FACTOR, 4.4 if is_sum else 7)
+        yield Change(f"2 * {own} / {size}", FACTOR, 4.6 if is_sum else 7)
+        yield Change(f"2 * {size} * {own}", FACTOR, 5.2 if is_setting else 7)
+        if is_setting and numpy:
+            yield Change(f"{own} * {numpy}.eye({size})", FACTOR, 5)
+    for name, other in variables.items():
         unread = 2.5 if name in definition.unread else 0
-        if other.kind == "float" or (other.kind == "array" and other.shape == value.shape):
-            cost = (5.5 if other.kind == "float" else 6.2) - unread
+        is_alike = other.kind == "array" and other.shape == value.shape
+        if is_alike and len(value.shape) > 1:  # the slope of an activation, in the chain rule
+            slopes = (f"(1 - {name} ** 2)", f"({name} > 0)", f"{name} * (1 - {name})")
+            yield from (Change(f"{own} * {slope}", FACTOR, 5.4) for slope in slopes)
+        if is_alike and isinstance(definition.parents[node], ast.stmt):  # a penalty's gradient
+            for strength in sorted(definition.unread.intersection(variables)):
+                terms = (f"{strength} * {name}", f"2 * {strength} * {name}")
+                yield from (Change(f"{own} + {term}", TERM, 4.5) for term in terms)
+        if other.kind == "float" or is_alike or (other.kind == "array" and is_setting):
+            cost = (5.2 if other.kind == "float" or is_setting else 6.2) - unread
             yield Change(f"{own} * {name}", FACTOR, cost)
             yield Change(f"{own} / {name}", FACTOR, cost + 0.6)
         if other.kind in ("float", "int", "array"):

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import textwrap
+from typing import TYPE_CHECKING
 
 from ..bank import Function
 from ..config import Limits
 from ..kinds.trial import Breach, Evidence
+from ..result import Location
 from ..sandbox.protocol import Fault, Frame
 from ..text import listed, printable
 from ..upload.matching import Upload
-from ..upload.sources import place
+from ..upload.sources import location, place
 from .patterns import Finding
+
+if TYPE_CHECKING:
+    from .repair import Repair, Spot
 
 GRADER_FAULT = (
     "The grader failed here; this is not a problem with your code. Please tell the course staff."
 )
 _INDENT = "    "
+_WIDTH = 90
 
 
 class Feedback:
@@ -90,6 +96,44 @@ class Feedback:
             "halted": f"It calls {message}, which hangs or crashes.",
             "deadline": "The time for the whole submission ran out before this check ended.",
         }[fault.kind]
+
+    def location(self, file: str, line: int) -> Location | None:
+        """None for a place that is not in the upload, which a worker is free to name."""
+        source = self._source(Frame(file, line))
+        return (
+            location(file, source, line) if 0 < line <= source.count("\n") + 1 and source else None
+        )
+
+    def repair(self, function: str, repair: Repair, with_fix: bool) -> str:
+        """The faulty code underlined, and what the search has shown about it."""
+        changes = "One small change there makes"
+        if len(repair.spots) > 1:
+            changes = "A small change in each of these two places makes"
+        claim = f"{changes} {function} right on every public case"
+        if repair.still_failing:
+            titles = listed([f'"{title}"' for title in repair.still_failing])
+            claim += f", apart from those of {titles}"
+        sentences = [f"{claim}."]
+        if repair.other_lines:
+            places = (self._place(Frame(spot.file, spot.line)) for spot in repair.other_lines)
+            sentences.append(f"A change would also do it in {', or in '.join(places)}.")
+        blocks = [*map(self._underlined, repair.spots), textwrap.fill(" ".join(sentences), _WIDTH)]
+        if with_fix:
+            blocks.append(f"The change:\n{textwrap.indent(repair.fix.diff, _INDENT)}")
+        return printable("\n".join(blocks))
+
+    def _underlined(self, spot: Spot) -> str:
+        frame = Frame(spot.file, spot.line)
+        line, (start, end) = self._source(frame).split("\n")[spot.line - 1], spot.columns
+        before, marked, after = (
+            printable(piece.replace("\t", " "), _WIDTH)
+            for piece in (line[:start].lstrip()[-_WIDTH:], line[start:end], line[end:].rstrip())
+        )
+        return (
+            f"Look at {self._place(frame)}, and check {spot.kind}:\n"
+            f"{_INDENT}{before}{marked}{after}\n"
+            f"{_INDENT}{' ' * len(before)}{'^' * len(marked)}"
+        )
 
     def _place(self, frame: Frame) -> str:
         return place(frame.file[:200], self._source(frame), frame.line)

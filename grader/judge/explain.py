@@ -65,6 +65,8 @@ class Explainer(Struct):
         row = replace(row, outcome="failed", mistake=finding and finding.id, headline=headline)
         row.output = f"{headline}\n\n{self.words.details(evidence)}".rstrip()
         call, fault = run.verdict.cases[index].call, evidence.fault
+        if fault and fault.frames and not row.hidden:
+            row.location = self.words.location(fault.frames[-1].file, fault.frames[-1].line)
         can_run = not fault or fault.kind not in ("syntax", "unwritten", "policy")
         if call and can_run and call.function == row.function:
             row.failing_arguments, row.failing_keywords = call.arguments, call.keywords

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Collection
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -23,6 +24,9 @@ from .rows import Scoresheet
 from .runs import Runner
 from .score import blank_rows, is_memorized
 
+if TYPE_CHECKING:
+    from ..diagnosis.repair import Repair
+
 
 class Job(Struct):
     """What is to be graded, and against what."""
@@ -33,6 +37,7 @@ class Job(Struct):
     only: Collection[str] | None = None  # the functions to grade, if not all
     rows: list[Row] | None = None  # where the bank is partial, the rows of the whole
     keep_prints: bool = False
+    finds_repairs: bool = True
 
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
@@ -99,6 +104,7 @@ class _Grading:
         explainer = Explainer(self.runner, self.words, self.result.staff_notes)
         self.sheet = Scoresheet(rows, self.runner, explainer, job.keep_prints)
         self.memorized: list[str] = []
+        self.repairs: dict[str, Repair] = {}  # by function
 
     def public_cases(self) -> None:
         checks = self._checks("public")
@@ -106,6 +112,8 @@ class _Grading:
         others = [check for check in checks if check.kind != "values"]
         self._run([check for check in others if self.sheet.computes_something(check.function)])
         self.sheet.decide(checks)
+        if self.job.finds_repairs:
+            self._find_repairs()
         self.result.notices += dict.fromkeys(map(self.words.top_level, self.host.problems))
 
     def spot_cases(self) -> None:
@@ -160,6 +168,25 @@ class _Grading:
             if column and measure is not None and run.check.function not in self.memorized:
                 result.leaderboard.append(Standing(column, round(measure, 4)))
         return result
+
+    def _find_repairs(self) -> None:
+        failed = {name: row for name, row in self.sheet.leads.items() if row.outcome == "failed"}
+        if not failed:
+            return
+        from .locate import Locator
+
+        locator = Locator(self.runner, self.words, self.job.settings.hints.repair)
+        for function, row in failed.items():
+            try:
+                if repair := locator.locate(row):
+                    self.repairs[function] = repair
+            except (Refusal, MachineFault):
+                raise
+            except Exception:  # the grade stands, even if no line can be found
+                self.result.staff_notes.append(f"{row.name}: {traceback.format_exc()}")
+        for row in self.sheet.rows.values():
+            if row.function in self.repairs and row.outcome == "failed" and not row.headline:
+                row.location = failed[row.function].location
 
     def _checks(self, audience: Audience) -> list[Check]:
         only = self.job.only

@@ -20,6 +20,7 @@ from ..grading import Marker
 from ..pool import GraderPool, Request
 from ..result import Result, Row
 from ..text import listed, points
+from ..upload.matching import Upload
 from .subjects import Subject, alternatives, essentials, mutated
 
 EQUIVALENTS = "equivalent.toml"
@@ -43,7 +44,7 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     report.check_catalogue()
     reference = Marker(assignment, None).reference()
     requests = (
-        (place, Request(replace(reference, files=reference.files | item.changes), item.graded))
+        (place, _request(reference, item))
         for place, item in enumerate(subjects)
     )
     with closing(GraderPool(assignment, trusted)) as pool:
@@ -53,6 +54,11 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         report.add(subject, results[place])
     print(report.text())
     return not report.problems
+
+
+def _request(reference: Upload, subject: Subject) -> Request:
+    upload = replace(reference, files=reference.files | subject.changes)
+    return Request(upload, subject.graded, find_repairs=False)
 
 
 class _Report:

@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 from gradescope_utils.autograder_utils import decorators
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
+from msgspec import to_builtins
 
 from ..result import Result, Row, Standing
 from .summary import summary
@@ -47,6 +48,7 @@ def results_json(result: Result, withheld: float = 0.0) -> bytes:
                 "format": FORMAT,
                 "bank": result.bank,
                 "staff_notes": result.staff_notes,
+                "repairs": {r.function: to_builtins(r.repair) for r in result.rows if r.repair},
                 # The rest lets a later run carry this result forward.
                 "notices": result.notices,
                 "penalty_percent": result.penalty_percent,
@@ -99,6 +101,7 @@ def _details(row: Row, page: str) -> dict[str, Any]:
         "output": row.output,
         "extra_data": {field: getattr(row, field) for field in fields},
     }
+    details["extra_data"]["location"] = to_builtins(row.location)
     if 0 < len(page) < MAX_OUTPUT:
         details.update(output=page, output_format="html")
         details["extra_data"]["message"] = row.output

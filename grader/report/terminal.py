@@ -56,7 +56,11 @@ class Terminal:
             [row for row in rows if row.visibility == "visible"], with_reason=False
         )
         blocks = [self._styled(printable(result.title), "1"), self._wrapped(printable(opening))]
-        blocks += map(self._detail, failures if total else failures[:MAX_DETAILS])
+        for row in failures if total else failures[:MAX_DETAILS]:
+            blocks.append(self._detail(row))
+            if row.repair and shown is None:
+                fix = textwrap.indent(printable(row.repair.diff), " " * 6)
+                blocks.append(f"  For staff, the change that was found:\n{fix}")
         if not total and len(failures) > MAX_DETAILS:
             blocks.append("For the message about any other function, check it by name.")
         printed = {row.function: row.printed for row in reversed(rows) if row.printed}

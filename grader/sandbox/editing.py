@@ -161,14 +161,14 @@ class Editor:
 
     def _apply(self, rewrite: Rewrite) -> None:
         loader = self._loader
-        # A script, and a file that only a script imports, are read anew for each run.
-        source = loader.source(rewrite.file)
-        lines = source.split("\n")
-        lines[rewrite.first_line - 1 : rewrite.last_line] = [rewrite.text.removesuffix("\n")]
-        loader.replace(rewrite.file, "\n".join(lines))
-        self._undo.append(partial(loader.replace, rewrite.file, source))
         path = os.path.join(loader.root, *rewrite.file.split("/"))
         if path not in loader.modules or not rewrite.name:
+            # A script, and a file that only a script imports, are read anew for each run.
+            source = loader.source(rewrite.file)
+            lines = source.split("\n")
+            lines[rewrite.first_line - 1 : rewrite.last_line] = [rewrite.text.removesuffix("\n")]
+            loader.replace(rewrite.file, "\n".join(lines))
+            self._undo.append(partial(loader.replace, rewrite.file, source))
             return
         names = vars(loader.modules[path])
         owner, _, name = rewrite.name.rpartition(".")

@@ -72,10 +72,11 @@ class Handout(Struct):
         self, upload: Upload, only: list[str] | None, started: Process | None = None
     ) -> Result:
         rows = [replace(row) for row in self.rows]
-        result = grade(
-            Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True),
-            self.host(upload, started),
-        )
+        job = Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True)
+        job.finds_repairs = self.settings.hints.repair != "nothing"
+        result = grade(job, self.host(upload, started))
+        for row in result.rows:
+            row.repair = None  # the message holds as much of it as students are to see
         result.notices[:0] = self.too_new(upload)
         return result
 

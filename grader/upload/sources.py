@@ -9,6 +9,7 @@ import textwrap
 
 import msgspec
 
+from ..result import Location
 from .reading import Unreadable, is_clutter, safe_path
 
 MAX_SOURCE_BYTES = 1 << 20
@@ -75,11 +76,17 @@ def fingerprint(source: str) -> str:
 
 def place(path: str, source: str, line: int) -> str:
     """Where a line is, as the student's editor would say it."""
+    where = location(path, source, line)
+    cell = f", cell {where.cell}" if where.cell else ""
+    return f"{path}{cell}, line {where.line}"
+
+
+def location(path: str, source: str, line: int) -> Location:
     if source.startswith(CELL_MARK):
         for back, text in enumerate(reversed(source.split("\n")[:line])):
-            if text.startswith(CELL_MARK):
-                return f"{path}, cell {text[len(CELL_MARK) :]}, line {back}"
-    return f"{path}, line {line}"
+            if cell := re.fullmatch(rf"{CELL_MARK}([0-9]{{1,9}})", text):
+                return Location(path, back, int(cell[1]))
+    return Location(path, line)
 
 
 def _plain(text: str) -> str:

@@ -1,0 +1,48 @@
+"""Adding to each failed function's message the line at fault."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..config import Shown
+from ..diagnosis.feedback import Feedback
+from ..diagnosis.repair import Repair, RepairFinder, Results
+from ..kinds.trial import Verdict
+from ..result import Row
+from .runs import Runner
+
+
+class Locator:
+    """Searches for repairs once blame is settled. Only a failing submission imports it."""
+
+    def __init__(self, runner: Runner, words: Feedback, shown: Shown) -> None:
+        self._runner, self._words, self._shown = runner, words, shown
+        stand_ins = runner.charged if runner.host.has_stand_ins else frozenset()
+        open_session = partial(runner.open, stand_ins=stand_ins)
+        self._finder = RepairFinder(words.upload, runner.bank, _results(runner), open_session)
+
+    def locate(self, row: Row) -> Repair | None:
+        """Puts the repair of the row's function into the row, if there is one."""
+        assert row.function is not None
+        repair = self._finder.find(self._runner.bank.functions[row.function])
+        if repair is None:
+            return None
+        row.repair = repair.fix
+        if self._shown != "nothing":
+            row.location = self._words.location(repair.spots[0].file, repair.spots[0].line)
+            place = self._words.repair(row.function, repair, with_fix=self._shown == "fix")
+            row.output = f"{row.headline}\n\n{place}{row.output.removeprefix(row.headline)}"
+        return repair
+
+
+def _results(runner: Runner) -> dict[str, Results]:
+    """A check that waits for a right value has not run, and gets a verdict without cases."""
+    public = [check for check in runner.bank.checks if not check.hidden]
+    results: dict[str, Results] = {run.check.function: [] for run in runner.runs.values()}
+    for check in public:
+        if check.function in results:
+            run = runner.runs.get(check.key)
+            results[check.function].append(
+                (check, run.verdict if run else Verdict(check.trial, []))
+            )
+    return results
