@@ -43,17 +43,7 @@ from .store import (
     read_manifest,
     unpack,
 )
-from .tables import (
-    Change,
-    EarlierGrades,
-    Grade,
-    Line,
-    change_of,
-    changes_csv,
-    grades_csv,
-    identities,
-    tally,
-)
+from .tables import ClassTables, EarlierGrades, identities
 
 FLAGS_PRINTED = 8
 
@@ -124,48 +114,30 @@ class _Batch:
 
     def finish(self, earlier: EarlierGrades | None, notes: list[str]) -> list[str]:
         """Writes the tables and the report, and returns what to say in the terminal."""
-        bank, title = self._assignment.bank, self._assignment.settings.title
-        report, manifest = ClassReport(title), Manifest(FORMAT, title, bank.digest, notes)
-        lines: list[Line] = []
-        changes: list[Change] = []
-        checks: dict[str, None] = {}
-        kept: dict[str, str] = {}  # the bank of each result that is not from this run
-        has_exported_scores = False
+        bank, settings = self._assignment.bank.digest, self._assignment.settings
+        tables, report = ClassTables(earlier), ClassReport(settings.title)
+        flagged, kept = {}, {}
         for record in self._records(notes):
-            name, grade, exported = record.submission, record.grade, record.entry.exported
-            if name not in self._export.submissions and record.final:
-                kept[printable(name)] = record.final.bank
-            if record.flags:
-                manifest.flagged[printable(name)] = record.flags
-            checks |= dict.fromkeys(grade.points)
-            has_exported_scores |= exported is not None
-            own = [Line(student, name, grade) for student in record.entry.students or [Student()]]
-            lines += own
-            for line in own:
-                before = earlier.grade_of(line) if earlier else exported or Grade()
-                if change := change_of(line, before):
-                    changes.append(change)
+            name = record.submission
+            tables.add(name, record.entry.students, record.grade, record.entry.exported)
             report.add(record)
+            if record.flags:
+                flagged[printable(name)] = record.flags
+            if record.final and name not in self._export.submissions:
+                kept[printable(name)] = record.final.bank
 
-        baseline = "the earlier batch" if earlier else "the export" if has_exported_scores else ""
-        changes = sorted(changes, key=lambda change: change.rank) if baseline else []
-        notes += _policy_notes(self._assignment.settings, self._due, lines)
+        notes += _policy_notes(settings, self._due, [line.student for line in tables.lines])
         if earlier and (gone := earlier.never_asked_for()):
             notes.append(f"Only the earlier batch has {listed(gone, 50)}.")
-        if on_other_bank := [name for name in kept if kept[name] != bank.digest]:
+        if on_other_bank := [name for name in kept if kept[name] != bank]:
             notes.append(
                 f"The results of {listed(on_other_bank)} were kept from an earlier run, which "
                 "used other cases. To grade them on today's cases, run the batch on their files."
             )
-        manifest.kept = list(kept)
-        files = {
-            "grades.csv": grades_csv(lines, list(checks)),
-            "changes.csv": changes_csv(changes, list(checks)),
-            "report.html": report.html(notes, baseline, changes),
-        }
-        self._store.finish(files, manifest)
+        manifest = Manifest(FORMAT, settings.title, bank, notes, flagged, list(kept))
+        self._store.finish({**tables.files(), "report.html": report.html(notes, tables)}, manifest)
         counts = f"Graded {self._graded}; {self._unchanged} unchanged since the last run."
-        return [counts, *_closing_words(manifest, baseline, changes)]
+        return [counts, *_closing_words(manifest, tables)]
 
     def _requests(self, grading_key: str) -> Iterator[tuple[tuple[Record, Upload], Request]]:
         """Those submissions that need grading. The others are published on the way."""
@@ -341,23 +313,23 @@ def _with_policies(
     return result
 
 
-def _policy_notes(settings: Settings, due: datetime | None, lines: list[Line]) -> list[str]:
+def _policy_notes(settings: Settings, due: datetime | None, students: list[Student]) -> list[str]:
     if not settings.late:
         return []
     if not due:
         return ["The late policy was not applied: exports have no due dates. Pass --due."]
-    known = {canonical_id(key) for line in lines for key in (line.student.sid, line.student.email)}
+    known = {canonical_id(key) for who in students for key in (who.sid, who.email)}
     strays = [key for key in settings.late.extension_hours if canonical_id(key) not in known]
     return [f"`late.extension_hours` matches no student for {listed(strays)}."] if strays else []
 
 
-def _closing_words(manifest: Manifest, baseline: str, changes: list[Change]) -> list[str]:
+def _closing_words(manifest: Manifest, tables: ClassTables) -> list[str]:
     lines, flagged = list(manifest.notes), manifest.flagged
     if manifest.kept:
         lines.insert(0, f"Kept from earlier runs into this folder: {len(manifest.kept)}.")
     lines += [f"{name}: {flagged[name][0].splitlines()[0]}" for name in [*flagged][:FLAGS_PRINTED]]
     if len(flagged) > FLAGS_PRINTED:
         lines.append(f"{len(flagged) - FLAGS_PRINTED} more are flagged in the report.")
-    if baseline:
-        lines.append(f"Against {baseline}: {tally(changes)}. See changes.csv.")
+    if tables.baseline:
+        lines.append(f"Against {tables.baseline}: {tables.tally()}. See changes.csv.")
     return lines

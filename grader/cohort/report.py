@@ -19,7 +19,7 @@ from ..text import points, printable
 from .excerpts import Excerpt, has_message
 from .policies import Student
 from .store import Record
-from .tables import NOTICEABLE, Change, tally
+from .tables import NOTICEABLE, Change, ClassTables
 
 MAX_MESSAGE = 4_000  # characters; results.json has the whole of it
 REASONS_NAMED = 3  # for each student who moves; changes.csv has every check
@@ -46,7 +46,7 @@ class ShownSubmission(NamedTuple):
     max_score: float
     pieces: list[int]
     first_flag: str  # the reason, if it has no score
-    losses: dict[str, float]  # the points lost on each function, as negative numbers
+    losses: dict[str, float]  # the points lost on each function or file, as negative numbers
 
 
 class Example(NamedTuple):
@@ -96,11 +96,16 @@ class ClassReport:
             pieces += [self._piece("notice", line[:MAX_MESSAGE]) for line in lines]
             self._tried.update(row.name for row in result.rows)
             self._passed.update(row.name for row in result.rows if row.outcome == "passed")
-            for file in record.missing:
+            absent: dict[str, str] = {}
+            for file, functions in record.missing.items():
                 self._missing.setdefault(file, []).append(name)
+                absent |= dict.fromkeys(functions, f"{file}, which is not in the upload")
             for function, rows in groupby(result.rows, lambda row: row.function or row.unit):
                 if lost := [row for row in rows if row.outcome != "passed"]:
-                    losses[function] += sum(row.score - row.max_score for row in lost)
+                    loss = sum(row.score - row.max_score for row in lost)
+                    losses[absent.get(function, function)] += loss
+                    if lost[0].outcome == "not_attempted" and function not in absent:
+                        self._unwritten.setdefault(function, []).append(name)
                     pieces += self._add_function(record, function, lost)
         max_score = result.max_score if result else 0.0
         first_flag = printable("".join(record.flags[:1]), 300)
@@ -108,13 +113,15 @@ class ClassReport:
             record.entry.students, score, max_score, pieces, first_flag, dict(losses)
         )
 
-    def html(self, notes: list[str], baseline: str, changes: list[Change]) -> bytes:
+    def html(self, notes: list[str], tables: ClassTables) -> bytes:
         scored = [item for item in self._submissions.values() if item.score is not None]
         scores = [item.score for item in scored if item.score is not None]
         top = max((item.max_score for item in scored), default=0)
         unnamed = _largest_first(self._unnamed)
         # The members of a group are listed apart only if their earlier scores differed.
-        moves = {(c.line.submission, c.before.score): (c, self._reasons(c)) for c in changes}
+        moves = {
+            (c.line.submission, c.before.score): (c, self._reasons(c)) for c in tables.changes()
+        }
         page = templates.get_template("cohort.html").render(
             title=self._title,
             submissions=self._submissions,
@@ -125,8 +132,8 @@ class ClassReport:
             histogram=histogram(scores, top) if scores else None,
             notes=notes,
             flagged=self._flagged,
-            baseline=baseline,
-            tally=tally(changes),
+            baseline=tables.baseline,
+            tally=tables.tally(),
             moves=list(moves.values()),
             mistakes=_largest_first(self._named),
             clusters=[group for group in unnamed if len(group.members) > 1],
@@ -144,9 +151,6 @@ class ClassReport:
 
     def _add_function(self, record: Record, function: str, lost: list[Row]) -> list[int]:
         """Files a function's failures under their groups, and returns the pieces that show them."""
-        is_missing = any(function in functions for functions in record.missing.values())
-        if lost[0].outcome == "not_attempted" and not is_missing:
-            self._unwritten.setdefault(function, []).append(record.submission)
         pieces = [self._piece("heading", function)]
         for row in filter(has_message, lost):
             shown = [self._piece("rows", (_shown(row),))]
@@ -204,7 +208,7 @@ class ClassReport:
         steps = sorted(parts.items(), key=lambda pair: -abs(pair[1]))
         reasons += [(step, what) for what, step in steps[:REASONS_NAMED]]
         if others := steps[REASONS_NAMED:]:
-            reasons.append((sum(step for _, step in others), f"{len(others)} more"))
+            reasons.append((sum(step for _, step in others), f"on {len(others)} more"))
         return reasons
 
     def _code_piece(self, excerpt: Excerpt) -> int:
@@ -241,7 +245,9 @@ def histogram(scores: list[float], top: float) -> Histogram:
     edges = [round(number * width, 9) for number in range(first, last + 1)]
     counts = np.histogram(np.clip(scores, edges[0], edges[-1]), edges)[0].tolist()
     step = max(round(_round_step(max(counts) / 4)), 1)
-    score_marks = edges[:: -math.ceil(len(counts) / 5)]
+    gap = _round_step(len(counts) * width / 7)
+    numbers = range(math.ceil(edges[0] / gap - 1e-9), math.floor(edges[-1] / gap + 1e-9) + 1)
+    score_marks = [number * gap for number in numbers]
     return Histogram(edges, counts, score_marks, list(range(0, max(counts) + step, step)))
 
 

@@ -71,7 +71,7 @@ class Change(NamedTuple):
         return -math.inf if self.line.grade.score is None else math.inf
 
 
-def change_of(line: Line, before: Grade) -> Change | None:
+def _change_of(line: Line, before: Grade) -> Change | None:
     after, steps = line.grade, {}
     if after.score is None or before.score is None:
         return None if after.score == before.score else Change(line, before, {})
@@ -84,19 +84,6 @@ def change_of(line: Line, before: Grade) -> Change | None:
     if shared_check_moved or abs(after.score - before.score) > NOTICEABLE:
         return Change(line, before, steps)
     return None
-
-
-def tally(changes: list[Change]) -> str:
-    """How many students move each way, in words."""
-    ranks = [change.rank for change in changes]
-    counts = {
-        "lost their score": ranks.count(-math.inf),
-        "down": sum(-math.inf < rank < 0 for rank in ranks),
-        "up": sum(0 < rank < math.inf for rank in ranks),
-        "with the same total from other checks": ranks.count(0),
-        "with no earlier score": ranks.count(math.inf),
-    }
-    return ", ".join(f"{n} {way}" for way, n in counts.items() if n or way in ("down", "up"))
 
 
 def identities(student: Student) -> list[tuple[str, str]]:
@@ -130,6 +117,53 @@ class EarlierGrades:
 
     def _keys(self, line: Line) -> list[tuple[str, ...]]:
         return [tuple(line.who()), *identities(line.student)]
+
+
+class ClassTables:
+    """Collects each student's grade, and how it differs from an earlier batch or the export."""
+
+    def __init__(self, earlier: EarlierGrades | None) -> None:
+        self.lines: list[Line] = []
+        self.baseline = "the earlier batch" if earlier else ""  # what is compared with, if anything
+        self._earlier, self._changes = earlier, list[Change]()
+
+    def add(
+        self, submission: str, students: list[Student], grade: Grade, exported: Grade | None
+    ) -> None:
+        if exported and not self._earlier:
+            self.baseline = "the export"
+        for student in students or [Student()]:
+            self.lines.append(line := Line(student, submission, grade))
+            before = self._earlier.grade_of(line) if self._earlier else exported or Grade()
+            if change := _change_of(line, before):
+                self._changes.append(change)
+
+    def changes(self) -> list[Change]:
+        return sorted(self._changes, key=lambda change: change.rank) if self.baseline else []
+
+    def tally(self) -> str:
+        """How many students move each way, in words."""
+        ranks = [change.rank for change in self._changes]
+        counts = {
+            "lost their score": ranks.count(-math.inf),
+            "down": sum(-math.inf < rank < 0 for rank in ranks),
+            "up": sum(0 < rank < math.inf for rank in ranks),
+            "with the same total from other checks": ranks.count(0),
+            "with no earlier score": ranks.count(math.inf),
+        }
+        return ", ".join(f"{n} {way}" for way, n in counts.items() if n or way in ("down", "up"))
+
+    def files(self) -> dict[str, bytes]:
+        changes = self.changes()
+        fullest_first = sorted(self.lines, key=lambda line: -len(line.grade.points))
+        checks = dict.fromkeys(check for line in fullest_first for check in line.grade.points)
+        moved = dict.fromkeys(check for change in changes for check in change.steps)
+        grades = ((line, [line.grade.score], line.grade.points) for line in self.lines)
+        moves = ((c.line, [c.before.score, c.line.grade.score, c.amount], c.steps) for c in changes)
+        return {
+            "grades.csv": _csv(["score"], list(checks), grades),
+            "changes.csv": _csv(TOTALS, [name for name in checks | moved if name in moved], moves),
+        }
 
 
 def read_tables(folder: Path) -> Iterator[tuple[Line, Grade | None]]:
@@ -167,17 +201,6 @@ def _read_csv(path: Path, required: list[str]) -> Iterator[tuple[Student, str, d
                 yield Student(name, sid, email), submission, numbers
     except (ValueError, TypeError, csv.Error) as error:
         raise Refusal(f"{path} is not as numgrade wrote it ({error}).") from None
-
-
-def grades_csv(lines: list[Line], checks: list[str]) -> bytes:
-    return _csv(["score"], checks, ((x, [x.grade.score], x.grade.points) for x in lines))
-
-
-def changes_csv(changes: list[Change], checks: list[str]) -> bytes:
-    moved = dict.fromkeys(check for change in changes for check in change.steps)
-    columns = [check for check in dict.fromkeys([*checks, *moved]) if check in moved]
-    rows = ((c.line, [c.before.score, c.line.grade.score, c.amount], c.steps) for c in changes)
-    return _csv(TOTALS, columns, rows)
 
 
 def _csv(

@@ -15,6 +15,7 @@ from grader.cohort.policies import Student
 from grader.cohort.report import ClassReport, histogram, misconception
 from grader.cohort.roster import RosterEntry
 from grader.cohort.store import Record
+from grader.cohort.tables import ClassTables
 from grader.report.gradescope import results_json
 from tests.cohort.course import (
     LOSS,
@@ -155,6 +156,7 @@ def test_every_change_has_its_reason_and_a_lost_score_comes_first(page):
     assert "could not be read" in reasons["Truncated"]
     assert reasons["Late"].startswith("−30 Late penalty of 30%")
     assert reasons["Sums loss"].endswith("It now loses points on: −50 loss")
+    assert reasons["One file"].endswith("−50 slope.py, which is not in the upload")
     assert "loss matches the reference" in reasons["Was fine"]
     assert reasons["Was poor"].endswith("It now passes every check.")
 
@@ -264,6 +266,6 @@ def test_feedback_that_a_class_shares_is_stored_once(graded):
     for number in range(1000):
         entry = RosterEntry([Student(f"S{number}")])
         report.add(Record(str(number), entry, final=graded.alone["submission_2"]))
-    page = report.html([], "", [])
+    page = report.html([], ClassTables(None))
     assert page.count(b"Take their mean") < 5
     assert len(page) < 300 * 1000

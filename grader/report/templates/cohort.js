@@ -69,7 +69,7 @@ function showAddressed() {
   const student = students.find(({ link }) => link === location.hash);
   if (!student) return dialog.close();
   const { name, score, ids, emails, submission, row } = student;
-  byId("whose").textContent = `${name}: ${score === "–" ? "no score" : `${score} / ${row.dataset.max}`}`;
+  byId("whose").textContent = `${name}: ${score === "–" ? "no score" : `${score}\u00a0/\u00a0${row.dataset.max}`}`;
   byId("identity").textContent = [ids && `Id ${ids}`, emails, submission].filter(Boolean).join(" · ");
   fill(byId("feedback"), row.dataset.feedback);
   if (!dialog.open) dialog.showModal();
