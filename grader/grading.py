@@ -29,7 +29,7 @@ class Marker:
         """Without a spawner, submissions are trusted and run unconfined."""
         self.assignment, self._spawner, self._width = assignment, spawner, width
         if spawner:
-            spawner.protect([*assignment.secrets, *secrets])
+            spawner.protect([*assignment.secrets, *secrets], assignment.settings.imports.available)
 
     def read(self, path: Path) -> Upload:
         bank = self.assignment.bank

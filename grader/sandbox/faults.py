@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import traceback
 
-from .protocol import Fault, FaultKind, Frame
+from .protocol import Fault, FaultKind, Frame, Resource
 
 MAX_FRAMES = 6
 MAX_MESSAGE = 400
@@ -31,6 +32,13 @@ _KINDS: list[tuple[type[BaseException], FaultKind]] = [
     (MemoryError, "memory"),
     (RecursionError, "recursion"),
 ]
+_SHORTAGES: dict[int, Resource] = {
+    errno.ENOMEM: "memory",
+    errno.EAGAIN: "processes",
+    errno.EMFILE: "open files",
+    errno.ENFILE: "open files",
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO], "disk"),
+}
 
 
 def describe(error: BaseException, root: str) -> Fault:
@@ -51,7 +59,23 @@ def describe(error: BaseException, root: str) -> Fault:
     # Addresses and scratch folders differ from run to run, and feedback must not.
     message = re.sub(r" at 0x[0-9a-f]+|\S*numgrade-[^/\s]*/", "", message)
     types = [base.__name__ for base in type(error).__mro__[:-1]]
-    return Fault(kind, message.encode(errors="replace").decode(), frames, types)
+    return Fault(kind, message.encode(errors="replace").decode(), frames, types, _short_of(error))
+
+
+def _short_of(error: BaseException | None) -> Resource | None:
+    """The resource whose lack would explain the error. Libraries often wrap the first error."""
+    for _ in range(MAX_FRAMES):
+        if isinstance(error, OSError) and type(error.errno) is int and error.errno in _SHORTAGES:
+            return _SHORTAGES[error.errno]
+        # Neither the dynamic linker nor `threading` passes on the number of its error.
+        said = error.args[0] if error is not None and error.args else ""
+        said = said if type(said) is str else ""
+        if isinstance(error, MemoryError) or "failed to map segment" in said:
+            return "memory"
+        if said == "can't start new thread":
+            return "processes"
+        error = error.__context__ if error is not None else None
+    return None
 
 
 def dumped_frames(dump: str, root: str) -> list[Frame]:

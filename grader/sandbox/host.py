@@ -6,15 +6,16 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Generic, TypeVar
 
 import msgspec
 
 from ..config import Limits
+from ..errors import MachineFault
 from . import protocol
-from .faults import MAX_FRAMES, dumped_frames
-from .protocol import Begin, Call, Fault, FaultKind, Frame, Load, Message, Reply
+from .faults import MAX_FRAMES
+from .protocol import Begin, Call, Fault, Frame, Load, Lost, Message, Reply
 
 T = TypeVar("T")
 IMPORT_SECONDS = 30.0
@@ -24,28 +25,29 @@ _OWN_DOING = ("unwritten", "syntax", "halted")  # no earlier check can have caus
 MAX_RESTARTS = 3  # stray statements skipped one by one before all of them are
 MAX_STATEMENTS = 100_000
 _BYTES_PER_REPLY = 4096  # beside the value: what was printed, or an exception
-_MAX_DUMP = 1 << 15
-
-
-class Lost(Exception):
-    """The worker is gone, or was ended."""
-
-    def __init__(self, kind: FaultKind, message: str = "") -> None:
-        self.fault = Fault(kind, message)
+CRASHED = "it crashed the interpreter (a segmentation fault or abort)"
+KILLED = (
+    "The grading machine killed a worker (SIGKILL) that was within its limits, most likely for "
+    "lack of memory."
+)
 
 
 class Link(ABC):
     """Frames to and from one worker process, within limits on time and size."""
 
     def __init__(self, root: str) -> None:
-        self.root = root
-        self.buffer = bytearray()
-        self.room = 0
+        self.root = root  # the folder that holds the submission's files
+        self.frames = protocol.FrameReader(self.read)
         self.seconds_in_all = math.inf
+        self.interrupted = False  # something happened that may not be this check's doing
 
     def begin(self, seconds_in_all: float) -> None:
         """Starts the clocks for a check."""
-        self.seconds_in_all = seconds_in_all
+        self.seconds_in_all, self.interrupted = seconds_in_all, False
+
+    @abstractmethod
+    def allow(self, seconds: float) -> None:
+        """Gives the worker this long for its next step."""
 
     @abstractmethod
     def send(self, message: Message) -> None:
@@ -55,49 +57,19 @@ class Link(ABC):
     def read(self) -> bytes:
         """More bytes, or none at the end. Raises `Lost` when the worker's time is up."""
 
-    @abstractmethod
-    def allow(self, seconds: float) -> None:
-        """Gives the worker this long for its next step."""
-
-    @abstractmethod
-    def last_words(self) -> bytes:
-        """Ends the worker, and returns what it wrote on the way out."""
-
     def receive(self) -> Message:
-        try:
-            return self._next_message()
-        except Lost as lost:
-            dump = (self.buffer[-_MAX_DUMP:] + self.last_words()).decode(errors="replace")
-            if "Timeout (" in dump:
-                lost.fault.kind = "timeout"
-            elif "Fatal Python error" in dump or "fatal exception" in dump:
-                lost.fault = Fault(
-                    "crash", "it crashed the interpreter (a segmentation fault or abort)"
-                )
-            lost.fault.frames = dumped_frames(dump, self.root)
-            raise
+        message = self.frames.receive(protocol.from_worker)
+        if message is None:
+            raise Lost("crash", "it ended the Python process (os._exit, or a kill)")
+        return message
 
-    def _next_message(self) -> Message:
-        buffer = self.buffer
-        while True:
-            if buffer and buffer[0] != protocol.MARK:
-                raise Lost("garbled")
-            if len(buffer) >= protocol.HEADER_BYTES:
-                end = protocol.HEADER_BYTES + protocol.body_length(buffer)
-                if end > self.room:
-                    raise Lost("huge", "it is far too large")
-                if len(buffer) >= end:
-                    body = buffer[protocol.HEADER_BYTES : end]
-                    del buffer[:end]
-                    self.room -= end
-                    try:
-                        return protocol.from_worker.decode(body)
-                    except (msgspec.DecodeError, UnicodeError, RecursionError):
-                        raise Lost("garbled") from None
-            data = self.read()
-            if not data:
-                raise Lost("crash", "it ended the Python process (os._exit, or a kill)")
-            buffer += data
+    @abstractmethod
+    def end(self, fault: Fault) -> Fault:
+        """Ends a lost worker, and adds the cause and the line. May raise `MachineFault`."""
+
+    @abstractmethod
+    def examine(self, fault: Fault) -> None:
+        """Raises `MachineFault` if the machine really lacks what the fault was short of."""
 
 
 class Session(ABC):
@@ -118,6 +90,9 @@ class Session(ABC):
         self.submit([call])
         return self.collect()[0]
 
+    def restart_clock(self, seconds_in_all: float) -> None:  # noqa: B027 - not all are timed
+        """Gives the calls from here on this long in all, as if a new check began."""
+
     def close(self) -> None:  # noqa: B027 - not every session holds anything
         pass
 
@@ -131,10 +106,14 @@ class RemoteSession(Session):
         self.reused = reused  # its process ran another check before
         self.lost: Fault | None = None  # why its process is gone
         self.last_fault: Fault | None = None
+        self.machine_fault: MachineFault | None = None
         self._awaited: list[Call] = []
         self._slack = STAND_IN_FACTOR if check.stand_ins else 1
         link.begin(CALLS_PER_CHECK * self._slack * check.seconds)
         link.send(check)
+
+    def restart_clock(self, seconds_in_all: float) -> None:
+        self.link.begin(seconds_in_all)
 
     def submit(self, calls: list[Call]) -> None:
         self._awaited = calls
@@ -144,18 +123,31 @@ class RemoteSession(Session):
             self.link.send(protocol.Run(calls, promptly=not self.reused))
 
     def collect(self) -> list[Reply]:
+        if self.machine_fault:
+            raise self.machine_fault
         if self.lost:
             return [Reply(fault=self.lost)]
+        try:
+            return self._gather() if self._awaited else []
+        except MachineFault as fault:
+            self.machine_fault, self.link.interrupted = fault, True
+            raise
+
+    def _gather(self) -> list[Reply]:
         replies: list[Reply] = []
-        self.link.room = self.order.result_bytes + _BYTES_PER_REPLY * (len(self._awaited) + 16)
+        count = len(self._awaited)
+        self.link.frames.room = self.order.result_bytes + _BYTES_PER_REPLY * (count + 16)
         try:
             while self._take(replies):
                 pass
         except Lost as lost:
-            self.link.last_words()
-            self.lost = lost.fault
-            replies = [*replies[: len(self._awaited) - 1], Reply(fault=lost.fault)]
+            self.lost = self.link.end(lost.fault)
+            replies = [*replies[: count - 1], Reply(fault=self.lost)]
         self._awaited, self.last_fault = [], replies[-1].fault
+        faults = (reply.fault for reply in replies if reply.fault and reply.fault.short_of)
+        if shortage := next(faults, None):
+            self.link.interrupted = True
+            self.link.examine(shortage)
         return replies
 
     def _take(self, replies: list[Reply]) -> bool:
@@ -273,39 +265,47 @@ class Host(ABC):
         return session
 
     def _finish(self, task: Task[T], session: Session, failed: Callable[[T], bool]) -> T:
+        """Runs the task once more, alone and in a new process, if its outcome is in doubt."""
+        with suppress(MachineFault):  # it may have passed by now
+            outcome = self._judge(task, session)
+            if not _is_in_doubt(session, failed(outcome)):
+                return outcome
+        return self._judge(task, self._start(task, reuse=False))
+
+    def _judge(self, task: Task[T], session: Session) -> T:
         with closing(session):
             outcome = task.judge(session)
-        if not isinstance(session, RemoteSession):
-            return outcome
-        if not session.reused:
-            if session.lost:
+        if isinstance(session, RemoteSession):
+            if session.machine_fault:  # the body of a check may have caught it
+                raise session.machine_fault
+            if session.lost and not session.reused:
                 self._fatal.add(task.begin.function)
-            return outcome
-        own_doing = session.last_fault and session.last_fault.kind in _OWN_DOING
-        if session.lost or (failed(outcome) and not own_doing):
-            return self._finish(task, self._start(task, reuse=False), failed)
         return outcome
 
     def _open(self, check: Begin, reuse: bool) -> Session:
         if time.monotonic() > self.deadline:
-            return _Refused(Fault("deadline"))
+            return _FailedSession(Fault("deadline"))
         link = self.loaded()
-        return self.converse(link, check, reuse) if link else _Refused(self._failure)
+        return self.converse(link, check, reuse) if link else _FailedSession(self._failure)
 
     def loaded(self) -> Link | None:
         while not self._failure:
             self.prepare()
-            assert self._link is not None
-            if self._ready or self._await_import(self._link):
-                self._ready = True
-                return self._link
-            self.close()
+            link = self._link
+            assert link is not None
+            try:
+                self._ready = self._ready or self._await_import(link)
+            finally:
+                if not self._ready:
+                    self.close()
+            if self._ready:
+                return link
         return None
 
     def _await_import(self, link: Link) -> bool:
         """A top-level statement that hangs or crashes is left out of the next try."""
         reached = None
-        link.room = 100 * MAX_STATEMENTS
+        link.frames.room = 100 * MAX_STATEMENTS
         link.begin(CALLS_PER_CHECK * IMPORT_SECONDS)
         try:
             while True:
@@ -313,27 +313,55 @@ class Host(ABC):
                 link.allow(self.limits.call_seconds if stray else IMPORT_SECONDS)
                 message = link.receive()
                 if isinstance(message, protocol.Loaded):
-                    self.problems = self._stalls + message.problems[:MAX_FRAMES]
-                    self.import_seconds = time.monotonic() - self._launched_at
-                    return True
+                    break
+                if isinstance(message, protocol.Refused) and reached is None:
+                    raise MachineFault(message.problem)
                 if not isinstance(message, protocol.Reached):
                     raise Lost("garbled")
                 reached = message
         except Lost as lost:
-            if reached is None:  # no student code has run yet
-                raise RuntimeError("a worker could not start; is the disk full?") from None
-            fault = Fault(lost.fault.kind, lost.fault.message, [Frame(reached.file, reached.line)])
-        skipped = [*self.order.skipped, (reached.file, reached.line)]
-        if len(skipped) > 2 * MAX_RESTARTS or not reached.line or fault.kind == "deadline":
+            fault = link.end(lost.fault)
+            if reached is None and fault.kind != "deadline":
+                raise MachineFault(
+                    "A worker ended before it had read any of the submission. The grading machine "
+                    "may be short of memory or disk space."
+                ) from None
+            self._skip(Frame(reached.file, reached.line) if reached else Frame("", 0), fault)
+            return False
+        problems = message.problems[:MAX_FRAMES]
+        for problem in problems:
+            link.examine(problem)
+            if self._link is not link:  # the statement had used up the machine, and was ended
+                self._skip(problem.frames[0] if problem.frames else Frame("", 0), problem)
+                return False
+        self.problems = self._stalls + problems
+        self.import_seconds = time.monotonic() - self._launched_at
+        return True
+
+    def _skip(self, statement: Frame, fault: Fault) -> None:
+        fault = Fault(fault.kind, fault.message, [statement], fault.types)
+        skipped = [*self.order.skipped, (statement.file, statement.line)]
+        if len(skipped) > 2 * MAX_RESTARTS or not statement.line or fault.kind == "deadline":
             self._failure = fault
         self._stalls.append(fault)
         self.order = msgspec.structs.replace(
             self.order, skipped=skipped, definitions_only=len(skipped) >= MAX_RESTARTS
         )
+
+
+def _is_in_doubt(session: Session, failed: bool) -> bool:
+    """Whether an earlier check, a neighbour or the machine may have caused the outcome."""
+    if not isinstance(session, RemoteSession):
         return False
+    if session.link.interrupted:
+        return True
+    own_doing = session.last_fault and session.last_fault.kind in _OWN_DOING
+    return session.reused and bool(session.lost or (failed and not own_doing))
 
 
-class _Refused(Session):
+class _FailedSession(Session):
+    """Answers every call with the reason why there is no worker."""
+
     def __init__(self, fault: Fault | None) -> None:
         super().__init__()
         self._fault = fault

@@ -30,14 +30,20 @@ class Process:
 
         self.scratch = tempfile.TemporaryDirectory(prefix="numgrade-", ignore_cleanup_errors=True)
         self.folder = os.path.realpath(self.scratch.name)
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - `close` does it
         self.popen = subprocess.Popen(
-            clean_python("from grader.sandbox.standalone import main; main()"),
+            clean_python("from grader.sandbox.worker import serve_plainly; serve_plainly()"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self._errors,
             cwd=self.folder,
             env=os.environ | ONE_THREAD,
         )
+
+    def errors(self) -> str:
+        """The stack that the process wrote as it hung or crashed."""
+        self._errors.seek(0)
+        return self._errors.read(1 << 15).decode(errors="replace")
 
     def close(self) -> None:
         self.popen.kill()
@@ -45,6 +51,7 @@ class Process:
         assert self.popen.stdin is not None
         with contextlib.suppress(OSError):
             self.popen.stdin.close()
+        self._errors.close()
         self.scratch.cleanup()
 
 

@@ -7,6 +7,8 @@ import ctypes
 import errno
 import fcntl
 import glob
+import importlib.machinery
+import importlib.util
 import os
 import resource
 import signal
@@ -14,7 +16,6 @@ import site
 import socket
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Iterator, Sequence
 
 import landlock
@@ -22,13 +23,16 @@ import pyseccomp as seccomp
 from landlock import FSAccess
 
 from ..errors import Refusal
+from . import machine
 
 FIRST_USER_ID, USER_IDS = 20_000, 40_000  # within the 65,536 ids that a container maps
-MAX_PROCESSES = 48
 MAX_FILE_BYTES = 64 << 20
-IMPORT_HEADROOM_BYTES = 768 << 20  # SciPy and pandas map far more than they touch
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 1, 4, 36
-_CLONE_NAMESPACES = (1 << 17, *(1 << bit for bit in range(25, 31)))
+_CLONE_NEWNS, _CLONE_NEWUSER, _CLONE_SIGNAL = 1 << 17, 1 << 28, 0xFF
+_MS_NOSUID, _MS_NODEV, _MS_REC, _MS_PRIVATE = 2, 4, 1 << 14, 1 << 18
+_CAPABILITY_VERSION = 0x20080522
+_ORPHAN_SIGNAL = signal.SIGUSR1  # not SIGKILL, by which the judge knows a kill by the machine
+_CLONE_NAMESPACES = (_CLONE_NEWNS, *(1 << bit for bit in range(25, 31)))
 _SYSTEM_FILES = (
     "/lib /lib64 /usr/lib /usr/lib64 /usr/share/zoneinfo /etc/ld.so.cache /etc/localtime "
     "/dev/urandom /dev/zero /proc/cpuinfo /sys/devices/system/cpu"
@@ -45,29 +49,53 @@ _SYSTEM_CALLS = """
     setitimer getitimer restart_syscall
     fork vfork wait4 waitid exit exit_group futex set_robust_list set_tid_address rseq arch_prctl
     sched_yield sched_getaffinity getcpu getpid getppid gettid getpgrp getuid geteuid getgid getegid
-    getgroups getrlimit setrlimit getrusage times sysinfo uname getrandom
+    getgroups getrlimit getrusage times sysinfo uname getrandom
     clock_gettime clock_getres gettimeofday time nanosleep clock_nanosleep
     poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
     recvmsg recvfrom getsockopt getsockname
 """
+_CHECKOUT_MARKS = {".git", "assignment.toml", "pyproject.toml", "setup.py"}
 _FIONBIO, _FIONCLEX, _FIOCLEX = 0x5421, 0x5450, 0x5451
-_libc = ctypes.CDLL(None)
+_libc = ctypes.CDLL(None, use_errno=True)
 
 
 def adopt_orphans() -> None:
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def die_with_parent() -> None:
-    """For when even the spawner is killed, and nobody is left to end a worker."""
-    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+def enter_worker() -> None:
+    """Ties a worker to its host, and keeps it from using up the processes of the next worker."""
+    _libc.prctl(_PR_SET_PDEATHSIG, _ORPHAN_SIGNAL, 0, 0, 0)
+    processes = resource.getrlimit(resource.RLIMIT_NPROC)[1]
+    lower_limit(resource.RLIMIT_NPROC, processes - min(machine.PROCESSES, processes // 2))
 
 
-def leave_room_for_host() -> None:
-    """So that a check that forks without end cannot keep the next check from starting."""
-    lower_limit(
-        resource.RLIMIT_NPROC, resource.getrlimit(resource.RLIMIT_NPROC)[1] - MAX_PROCESSES // 2
-    )
+def limit_disk(scratch: str, size: int, files: int) -> None:
+    """Makes the scratch folder a small file system in memory that only this process can see.
+
+    Containers often allow no mount, so the fork server watches every scratch folder as well.
+    """
+    user, group = os.geteuid(), os.getegid()
+    if _libc.unshare(_CLONE_NEWNS | _CLONE_NEWUSER if user else _CLONE_NEWNS):
+        return
+    with contextlib.suppress(OSError):
+        if user:
+            _write_own("setgroups", "deny")
+            _write_own("uid_map", f"{user} {user} 1")
+            _write_own("gid_map", f"{group} {group} 1")
+        if not _libc.mount(None, b"/", None, ctypes.c_ulong(_MS_REC | _MS_PRIVATE), None):
+            options = f"size={size},nr_inodes={files},mode=700".encode()
+            flags = ctypes.c_ulong(_MS_NOSUID | _MS_NODEV)
+            _libc.mount(b"tmpfs", os.fsencode(scratch), b"tmpfs", flags, options)
+    # A user's own namespace comes with every capability.
+    header, none = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    if user and _libc.capset(header, none):
+        raise OSError(ctypes.get_errno(), "capset failed")
+
+
+def _write_own(name: str, text: str) -> None:
+    with open(f"/proc/self/{name}", "wb", buffering=0) as setting:
+        setting.write(text.encode())
 
 
 def limit_memory(statm: int, extra: int) -> None:
@@ -77,49 +105,66 @@ def limit_memory(statm: int, extra: int) -> None:
 
 
 class Confinement:
-    """Worked out once in the spawner, and entered by each worker."""
+    """The rules for hosts. They are worked out once in the fork server, and each host enters."""
 
-    def __init__(self, secrets: list[str]) -> None:
+    def __init__(self, secrets: list[str], available: Sequence[str] = ()) -> None:
         self.as_root = os.geteuid() == 0
         self.has_landlock = _has_landlock()
-        secrets = [os.path.realpath(path) for path in secrets]
-        secrets += _installed_copies()
-        self.libraries = [path for path in sys.path if _is_library(path)]
+        self._secrets = [*map(os.path.realpath, secrets), *_installed_copies()]
+        folders = [path for path in sys.path if _is_library(path)]
+        packages = _packages_outside(folders, available)
+        # The rest of a folder that holds such a package may be a checkout, with a solution in it.
+        self.libraries = list(dict.fromkeys(folders + [os.path.dirname(p) for p in packages]))
         if not self.has_landlock:
-            self._require_permissions(secrets)
+            self._require_permissions(self._secrets)
         shared_objects = glob.glob(os.path.join(sys.base_prefix, "lib", "*.so*"))
-        roots = {*map(os.path.realpath, _SYSTEM_FILES.split() + self.libraries + shared_objects)}
-        self.readable = [path for root in roots for path in _around(root, secrets)]
+        roots = _SYSTEM_FILES.split() + folders + packages + shared_objects
+        self._roots = {*map(os.path.realpath, roots)}
+        self._readable: dict[tuple[str, ...], list[str]] = {}
         self.filter = _system_call_filter()
         # Containers on one host repeat process ids, yet share each user's limit on processes.
         self._user_offset = 7919 * os.stat("/proc/self/ns/pid").st_ino
+        # Python's own choice would pass over a full disk in silence, or end at the current folder.
+        self.scratch_home = os.environ.get("TMPDIR", "")
         # Another user could not reach a scratch folder inside root's private TMPDIR.
-        temporary = tempfile.gettempdir()
-        self.scratch_home = "/tmp" if self.as_root and not _open_to_others(temporary) else temporary
+        reachable = _open_to_others if self.as_root else os.path.isdir
+        if not (os.path.isabs(self.scratch_home) and reachable(self.scratch_home)):
+            self.scratch_home = "/tmp"
 
-    def enter(self, scratch: str) -> None:
+    def readable(self, forbidden: Sequence[str] = ()) -> list[str]:
+        """The files and folders that a host may read: the libraries, less what is forbidden."""
+        key = tuple(forbidden)
+        if key not in self._readable:
+            closed = self._secrets + _files_of(forbidden, self.libraries + _package_folders())
+            self._readable[key] = [path for root in self._roots for path in _around(root, closed)]
+        return self._readable[key]
+
+    def enter(self, scratch: str, readable: list[str]) -> None:
         sys.path[:] = self.libraries
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as preference:
-            preference.write("1000")  # if memory runs out, the judge must be the one to survive
-        processes = MAX_PROCESSES + (0 if self.as_root else _own_threads())
+        with contextlib.suppress(OSError):
+            _write_own("oom_score_adj", "1000")  # if memory runs out, the judge must survive
+        processes = 2 * machine.PROCESSES + (0 if self.as_root else _own_threads())
         for limit, value in [
             (resource.RLIMIT_NPROC, processes),
             (resource.RLIMIT_FSIZE, MAX_FILE_BYTES),
-            (resource.RLIMIT_NOFILE, 256),
+            (resource.RLIMIT_NOFILE, machine.OPEN_FILES),
             (resource.RLIMIT_CORE, 0),
         ]:
             lower_limit(limit, value)
         if self.has_landlock:
-            self._restrict_files(scratch)
+            self._restrict_files(scratch, readable)
         if self.as_root:
             self._change_user(scratch)
         _libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-        die_with_parent()
+        # For when even the fork server is killed, and nobody is left to end this process.
+        _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         self.filter.load()
 
-    def _restrict_files(self, scratch: str) -> None:
+    def _restrict_files(self, scratch: str, readable: list[str]) -> None:
         rules = landlock.Ruleset()
-        rules.allow(*self.readable, rules=FSAccess.READ_FILE)
+        for path in readable:
+            with contextlib.suppress(FileNotFoundError):  # it was uninstalled meanwhile
+                rules.allow(path, rules=FSAccess.READ_FILE)
         # Imports list these folders. That shows the names in them and nothing more.
         rules.allow(*self.libraries, rules=FSAccess.READ_DIR)
         rules.allow(os.devnull, rules=FSAccess.READ_FILE | FSAccess.WRITE_FILE)
@@ -159,23 +204,55 @@ def _has_landlock() -> bool:
 
 
 def _is_library(path: str) -> bool:
-    """Leaves out the current folder, PYTHONPATH and editable checkouts."""
+    """Whether a folder on the path is Python's own, or one that packages were installed into."""
     homes = [sysconfig.get_path("stdlib"), os.path.dirname(os.__file__), *site.getsitepackages()]
     homes.append(site.getusersitepackages())
-    return os.path.isdir(path) and any(f"{path}/".startswith(f"{home}/") for home in homes)
+    if not os.path.isabs(path) or not os.path.isdir(path):
+        return False
+    if any(f"{path}/".startswith(f"{home}/") for home in homes):
+        return True
+    names = os.listdir(path) if os.access(path, os.R_OK) else []
+    is_checkout = not _CHECKOUT_MARKS.isdisjoint(names)
+    return not is_checkout and any(name.endswith(".dist-info") for name in names)
+
+
+def _packages_outside(folders: list[str], available: Sequence[str]) -> list[str]:
+    """The files of the assignment's libraries that are elsewhere, as an editable install is."""
+    found: list[str] = []
+    for name in {"numpy", *available} - {"grader"}:
+        spec = importlib.util.find_spec(name) if name.isidentifier() else None
+        if spec is None:
+            continue
+        own = [spec.origin] if spec.origin and spec.has_location else []
+        for path in spec.submodule_search_locations or own:
+            if os.path.dirname(path) not in folders or os.path.islink(path):
+                found += [path, f"{path}.libs"]  # a wheel keeps its shared objects beside it
+    return found
+
+
+def _package_folders() -> list[str]:
+    """Those of other interpreters too, where they lie within what a host may read."""
+    stdlib = glob.escape(os.path.dirname(os.__file__))
+    return glob.glob("/usr/lib/python3*/*-packages") + glob.glob(f"{stdlib}/*-packages")
 
 
 def _installed_copies() -> list[str]:
     """Every install of this package carries the built-in reference."""
-    folders = [
-        *sys.path,
-        "/usr/lib/python3*/*-packages",
-        f"{os.path.dirname(os.__file__)}/*-packages",
-    ]
-    copies = (
-        copy for folder in folders for copy in glob.glob(f"{folder}/grader/bundled/reference")
-    )
-    return [os.path.realpath(f"{copy}/../..") for copy in copies]
+    copies = (os.path.join(folder, "grader") for folder in sys.path + _package_folders())
+    return [os.path.realpath(copy) for copy in copies if os.path.isdir(f"{copy}/bundled/reference")]
+
+
+def _files_of(modules: Sequence[str], folders: list[str]) -> list[str]:
+    """Leaves out a module that is loaded, since the library that loaded it may need more of it."""
+    files = []
+    for name in modules:
+        if name in sys.modules:
+            continue
+        for folder in folders:
+            stem = os.path.join(folder, *name.split("."))
+            files += [stem + suffix for suffix in ("", *importlib.machinery.all_suffixes())]
+            files.append(importlib.util.cache_from_source(f"{stem}.py"))
+    return [os.path.realpath(path) for path in files if os.path.exists(path)]
 
 
 def _around(path: str, secrets: list[str]) -> Iterator[str]:
@@ -236,18 +313,26 @@ def _system_call_filter() -> seccomp.SyscallFilter:
     for name in _SYSTEM_CALLS.split():
         rules.add_rule(seccomp.ALLOW, name)
 
+    def equal(index: int, value: int, mask: int = 0xFFFF_FFFF) -> seccomp.Arg:
+        return seccomp.Arg(index, seccomp.MASKED_EQ, mask, value)
+
     def allow_when(name: str, index: int, *values: int, mask: int = 0xFFFF_FFFF) -> None:
         for value in values:
-            rules.add_rule(seccomp.ALLOW, name, seccomp.Arg(index, seccomp.MASKED_EQ, mask, value))
+            rules.add_rule(seccomp.ALLOW, name, equal(index, value, mask))
 
     rules.add_rule(seccomp.ERRNO(errno.ENOSYS), "clone3")  # libc then uses clone, which is checked
-    allow_when("clone", 0, 0, mask=sum(_CLONE_NAMESPACES))
+    # A child's exit signal, a limit on CPU time and a parent's death could each deliver SIGKILL.
+    allow_when("clone", 0, 0, signal.SIGCHLD, mask=sum(_CLONE_NAMESPACES) | _CLONE_SIGNAL)
+    limits = range(resource.RLIMIT_CPU + 1, resource.RLIMIT_RTTIME)
+    allow_when("setrlimit", 0, *limits)
+    for limit in limits:
+        rules.add_rule(seccomp.ALLOW, "prlimit64", equal(0, 0), equal(1, limit))
+    rules.add_rule(seccomp.ALLOW, "prlimit64", equal(0, 0), seccomp.Arg(2, seccomp.EQ, 0))
+    rules.add_rule(seccomp.ALLOW, "prctl", equal(0, _PR_SET_PDEATHSIG), equal(1, _ORPHAN_SIGNAL))
     # Before Linux 6.2, Landlock lets O_TRUNC empty a file that is not being opened for writing.
     modes = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR, os.O_WRONLY | os.O_TRUNC, os.O_RDWR | os.O_TRUNC)
     for name, index in (("open", 1), ("openat", 2)):
         allow_when(name, index, *modes, mask=os.O_WRONLY | os.O_RDWR | os.O_TRUNC)
-    allow_when("prctl", 0, _PR_SET_PDEATHSIG)
-    allow_when("prlimit64", 0, 0)
     allow_when("socketpair", 1, socket.SOCK_STREAM, mask=0xF)
     allow_when("ioctl", 1, _FIONBIO, _FIONCLEX, _FIOCLEX)
     # F_SETOWN is left out: it would aim SIGIO at another process.

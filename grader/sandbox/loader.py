@@ -18,7 +18,7 @@ from typing import Any
 
 from . import salvage
 from .faults import Disallowed, Stop, describe
-from .inert import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
+from .libraries import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
 from .protocol import Fault, Frame, Load, Reached
 
 MAX_PROBLEMS = 20
@@ -71,7 +71,9 @@ class Loader:
         cause = self._unbound.get(error.name or "") if isinstance(error, NameError) else None
         if cause is None:
             return fault
-        return Fault(cause.kind, cause.message, fault.frames + cause.frames, cause.types)
+        return Fault(
+            cause.kind, cause.message, fault.frames + cause.frames, cause.types, cause.short_of
+        )
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None

@@ -1,4 +1,4 @@
-"""A worker for trusted code on any system: one ordinary subprocess, with no confinement."""
+"""A host for trusted code on any system: one ordinary subprocess, with no confinement."""
 
 from __future__ import annotations
 
@@ -10,22 +10,27 @@ import threading
 import time
 from typing import IO
 
-from . import protocol
-from .host import Host, Link, Lost, RemoteSession, Session
+from ..errors import MachineFault
+from . import machine, protocol
+from .faults import dumped_frames
+from .host import CRASHED, KILLED, Host, Link, RemoteSession, Session
 from .interpreter import Process
-from .protocol import WALL_FACTOR, Begin, Message
+from .protocol import WALL_FACTOR, Begin, Fault, Lost, Message
 
-_GRACE_SECONDS = 5
+_GRACE_SECONDS = 0.5
+_WATCHDOG_STATUS, _SIGKILL_STATUS = 1, -9
 
 
 class _PipeLink(Link):
-    def __init__(self, process: Process) -> None:
+    """A link over the standard input and output of a process, timed by the wall clock."""
+
+    def __init__(self, process: Process, memory_bytes: int) -> None:
         super().__init__(os.path.join(process.folder, "submission"))
-        self.process = process
+        self.process, self._memory_bytes = process, memory_bytes
         self._chunks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._until = 0.0
-        self._reader = threading.Thread(target=self._pump, args=[process.popen.stdout], daemon=True)
-        self._reader.start()
+        # Windows cannot wait on a pipe with a time limit.
+        threading.Thread(target=self._pump, args=[process.popen.stdout], daemon=True).start()
 
     def _pump(self, pipe: IO[bytes]) -> None:
         with pipe:
@@ -41,7 +46,7 @@ class _PipeLink(Link):
 
     def allow(self, seconds: float) -> None:
         # The worker's own watchdog fires first, and says where it was.
-        self._until = time.monotonic() + WALL_FACTOR * seconds + 0.5
+        self._until = time.monotonic() + WALL_FACTOR * seconds + _GRACE_SECONDS
 
     def read(self) -> bytes:
         try:
@@ -49,25 +54,41 @@ class _PipeLink(Link):
         except queue.Empty:
             raise Lost("timeout") from None
 
-    def last_words(self) -> bytes:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.popen.wait(0.2)
-        self.process.popen.kill()
-        self.process.popen.wait()
-        self._reader.join(_GRACE_SECONDS)
-        return b"".join(self._chunks.get() for _ in range(min(self._chunks.qsize(), 1000)))
+    def end(self, fault: Fault) -> Fault:
+        popen = self.process.popen
+        if fault.kind == "crash":
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                popen.wait(_GRACE_SECONDS)
+        status = popen.poll()
+        popen.kill()
+        popen.wait()
+        if status == _SIGKILL_STATUS:
+            raise MachineFault(KILLED)
+        dump = self.process.errors()
+        if fault.kind == "crash" and dump:
+            fault = Fault("timeout") if status == _WATCHDOG_STATUS else Fault("crash", CRASHED)
+        fault.frames = dumped_frames(dump, self.root)
+        return fault
+
+    def examine(self, fault: Fault) -> None:
+        if fault.short_of:
+            disk = os.path.dirname(self.process.folder)
+            machine.require(fault.short_of, disk, self._memory_bytes)
 
 
 class PlainHost(Host):
-    started: Process | None = None
+    """Runs every check in one process, which imports the submission again where it must."""
+
+    started: Process | None = None  # may be set beforehand, to a process that was made early
 
     @property
     def has_stand_ins(self) -> bool:
         return bool(self.order.reference)
 
     def launch(self) -> Link:
-        self.started = self.started or Process()
-        link = _PipeLink(self.started)
+        with machine.needing("a scratch folder or a process for the submission"):
+            self.started = self.started or Process()
+        link = _PipeLink(self.started, self.order.memory_bytes)
         link.send(self.order)
         return link
 

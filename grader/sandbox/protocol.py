@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
-from typing import Literal
+from collections.abc import Callable
+from typing import Any, Literal
 
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 FaultKind = Literal[
     "exception",
@@ -25,34 +27,49 @@ FaultKind = Literal[
     "halted",  # reached a function already known to hang or crash
     "deadline",
 ]
-# No UTF-8 text holds this byte, so what a dying interpreter prints is told apart from a frame.
+Resource = Literal["memory", "disk", "processes", "open files"]
+# No UTF-8 text holds this byte, so text written to the connection is told apart from a frame.
 MARK = 0xFE
 HEADER_BYTES = 5
 WALL_FACTOR = 2  # where only a wall clock is to be had, it leaves room for a busy machine
 
 
 class Record(Struct, array_like=True, gc=False):
-    pass
+    """Plain data that is sent without its field names."""
 
 
 class Message(Record, tag=True):
-    pass
+    """A record that fills a frame, and so says which kind it is."""
 
 
 class Frame(Record):
+    """A line of the submission on the way to a fault."""
+
     file: str
     line: int
     function: str = ""
 
 
 class Fault(Record):
+    """Why a call or a top-level statement gave no result."""
+
     kind: FaultKind
     message: str = ""
     frames: list[Frame] = []  # the student's own, outermost first
     types: list[str] = []  # the exception's class and its bases
+    short_of: Resource | None = None  # the machine may be to blame, which the judge then finds out
+
+
+class Lost(Exception):
+    """The process at the other end is gone, broke the protocol, or is out of time."""
+
+    def __init__(self, kind: FaultKind, message: str = "") -> None:
+        self.fault = Fault(kind, message)
 
 
 class Call(Record):
+    """One call of a graded function, or of an operation, whose name starts with a dot."""
+
     function: str
     arguments: bytes
     watched: bool = False  # report arguments that the call changed
@@ -62,6 +79,8 @@ class Call(Record):
 
 
 class Reply(Record):
+    """What came of one call: an encoded result, or a fault."""
+
     data: bytes = b""
     fault: Fault | None = None
     printed: str = ""
@@ -92,7 +111,7 @@ class Load(Message):
     memory_bytes: int
     skipped: list[tuple[str, int]] = []  # top-level statements that hung or crashed before
     definitions_only: bool = False
-    reference: dict[str, bytes] = {}  # answers stubs in place, for trusted code only
+    reference: dict[str, bytes] = {}  # answers stand-ins in place, for trusted code only
 
 
 class Begin(Message):
@@ -105,38 +124,54 @@ class Begin(Message):
 
 
 class Answer(Message):
-    """Turns a worker on the reference, for good, into one that only answers these stubs."""
+    """Turns a worker on the reference, for good, into one that only answers for these."""
 
     functions: list[str]
 
 
 class Run(Message):
+    """Calls to be made in order."""
+
     calls: list[Call]
     promptly: bool = False  # reply call by call, so that a crash is traced to its case
 
 
+class Refused(Message):
+    """The machine did not let a worker start. It is believed only before any student code runs."""
+
+    problem: str
+
+
 class Reached(Message):
+    """A top-level statement is about to run, so a hang or crash that follows is its doing."""
+
     file: str
     line: int
     is_import: bool
 
 
 class Loaded(Message):
+    """The import is over, with these statements left out."""
+
     problems: list[Fault]
 
 
 class Called(Message):
+    """The check has reached another graded function, or the reference has answered for it."""
+
     function: str
     stood_in: bool = False
 
 
 class Replies(Message):
+    """The replies to the next calls of a `Run`."""
+
     replies: list[Reply]
     more: bool = False
 
 
 to_worker = msgpack.Decoder(Load | Begin | Answer | Run)
-from_worker = msgpack.Decoder(Reached | Loaded | Called | Replies)
+from_worker = msgpack.Decoder(Refused | Reached | Loaded | Called | Replies)
 
 
 def frame(message: Message) -> bytes:
@@ -148,18 +183,46 @@ def body_length(header: bytes | bytearray) -> int:
     return int.from_bytes(header[1:HEADER_BYTES], "big")
 
 
-class Channel:
-    """The worker's blocking end of a connection."""
+class FrameReader:
+    """Cuts messages out of a stream that may hold anything."""
+
+    def __init__(self, read: Callable[[], bytes]) -> None:
+        self._read, self._buffer = read, bytearray()
+        self.room = math.inf  # how many more bytes of frames are acceptable
+
+    def receive(self, decoder: msgpack.Decoder = to_worker) -> Any:
+        """The next message, or None at the end of the stream. Raises `Lost` at anything else."""
+        buffer = self._buffer
+        while True:
+            if buffer and buffer[0] != MARK:
+                raise Lost("garbled")
+            if len(buffer) >= HEADER_BYTES:
+                end = HEADER_BYTES + body_length(buffer)
+                if end > self.room:
+                    raise Lost("huge", "it is far too large")
+                if len(buffer) >= end:
+                    break
+            data = self._read()
+            if not data:
+                return None
+            buffer += data
+        body = buffer[HEADER_BYTES:end]
+        del buffer[:end]
+        self.room -= end
+        try:
+            return decoder.decode(body)
+        except (DecodeError, UnicodeError, RecursionError):
+            raise Lost("garbled") from None
+
+
+class Channel(FrameReader):
+    """A blocking end of a connection."""
 
     def __init__(self, reading: int, writing: int) -> None:
-        self._reader = open(reading, "rb", closefd=False)  # noqa: SIM115 - lasts as long as we do
+        super().__init__(lambda: os.read(reading, 1 << 16))
         self.writing = writing
 
-    def send(self, *messages: Message) -> None:
-        data = b"".join(map(frame, messages))
+    def send(self, message: Message) -> None:
+        data = memoryview(frame(message))
         while data:
             data = data[os.write(self.writing, data) :]
-
-    def receive(self, decoder: msgpack.Decoder = to_worker) -> Message | None:
-        header = self._reader.read(HEADER_BYTES)
-        return decoder.decode(self._reader.read(body_length(header))) if header else None

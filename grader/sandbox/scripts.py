@@ -92,6 +92,9 @@ def run_among_files(
                 if ending.code:
                     said = f"the script gave up with sys.exit({ending.code!r:.200})"
                     raise ScriptError(said).with_traceback(ending.__traceback__) from None
+            # An error in closing a file is silent, so a full disk would pass for a short output.
+            with tempfile.TemporaryFile(buffering=0, dir=folder) as spare:
+                spare.write(b"room")
             return {name: _read(name, limit) for name in outputs}
         finally:
             os.chdir(before[0])

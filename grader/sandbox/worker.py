@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import faulthandler
 import importlib
 import marshal
 import os
@@ -17,11 +18,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import MachineFault
+from ..files import import_folder
 from ..values.codec import Rng
+from . import libraries, machine
 from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
 from .faults import Stop
 from .loader import Loader
 from .protocol import (
+    WALL_FACTOR,
     Answer,
     Begin,
     Call,
@@ -31,6 +36,7 @@ from .protocol import (
     Load,
     Loaded,
     Reached,
+    Refused,
     Replies,
     Reply,
     Run,
@@ -45,15 +51,23 @@ if TYPE_CHECKING:
     from .editing import Editor
 
 REPORT_EVERY_SECONDS = 0.02
+CHEAP_RELOAD_SECONDS = 0.05
+_BAD_NAME_ERRORS = (
+    *(errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ, errno.ENOENT, errno.EACCES),
+    *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR),  # a file and a folder of one name
+)
 # After one of these, further cases would only waste time.
 _CONCLUSIVE = {"unwritten", "syntax", "policy", "memory", "recursion", "huge", "halted"}
 
 
 class Worker:
+    """Holds the submission, and makes the calls that the judge asks for."""
+
     def __init__(self, order: Load, scratch: str, channel: Channel) -> None:
         self.order, self.scratch, self.channel = order, scratch, channel
         self.oracle: Channel | None = None
         self.root = os.path.join(scratch, "submission")
+        unpack(order.files, self.root)
         self.codec = LiveCodec(self.order.result_bytes)
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
@@ -73,8 +87,7 @@ class Worker:
         self._answers_only: list[str] | None = None
 
     def start(self) -> None:
-        """Unpacks and imports the submission, and reports what went wrong at its top level."""
-        unpack(self.order.files, self.root)
+        """Imports the submission, and reports what went wrong at its top level."""
         home = os.path.join(self.root, os.path.dirname(next(iter(self.order.modules.values()), "")))
         os.chdir(home)
         # Each check has a working folder of its own, in which the upload's data must be found.
@@ -213,6 +226,69 @@ class Worker:
         return answer.replies[0].data
 
 
+class PlainWorker(Worker):
+    """A worker for trusted code, which runs every check itself, without fork or signals."""
+
+    stack = 2  # the descriptor for the stack of a hang or crash
+    reload_seconds = 0.0
+    reference: ModuleType | None = None
+
+    def left_behind(self) -> bool:
+        return self.snapshot.changed()
+
+    def start_afresh(self) -> None:
+        """Importing again stands in for a new process, unless the top level is slow."""
+        if self.reload_seconds < CHEAP_RELOAD_SECONDS:
+            started = time.monotonic()
+            self.snapshot.restore()
+            self.load()
+            self.reload_seconds = time.monotonic() - started
+
+    def ask_reference(self, name: str, arguments: list[Any]) -> Any:
+        if self.reference is None:
+            folder = os.path.join(self.scratch, "reference")
+            unpack(self.order.reference, folder)
+            self.reference = import_folder("_reference", folder)
+        module = importlib.import_module(f"_reference.{self.order.functions[name].module}")
+        try:
+            return getattr(module, name)(*self.codec.decode(self.codec.encode(arguments)))
+        except Exception:
+            raise Unanswered from None
+
+    def run(self, batch: Run) -> None:
+        super().run(batch)
+        faulthandler.cancel_dump_traceback_later()
+
+    def start_clock(self, call: Call) -> None:
+        seconds = WALL_FACTOR * (call.seconds or self.tracer.check.seconds)
+        faulthandler.dump_traceback_later(seconds, exit=True, file=self.stack)
+
+
+def serve_plainly() -> None:
+    """The main function of a plain host's process."""
+    channel, stack = Channel(os.dup(0), os.dup(1)), os.dup(2)
+    null = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1, 2):
+        os.dup2(null, standard)
+    os.ftruncate(stack, 0)  # of warnings from the start of Python
+    sys.stdin = open(os.devnull)  # noqa: SIM115
+    faulthandler.enable(stack)
+    try:
+        order = channel.receive()
+        libraries.preload(order.available)
+        try:
+            with machine.needing(f"room for the submission's files in {os.getcwd()}"):
+                worker = PlainWorker(order, os.getcwd(), channel)
+        except MachineFault as fault:
+            channel.send(Refused(str(fault)))
+        else:
+            worker.stack = stack
+            worker.start()
+            worker.serve()
+    finally:
+        os._exit(0)  # threads that the submission left must not keep the process alive
+
+
 def unpack(files: dict[str, bytes], root: str) -> None:
     os.mkdir(root)
     for file, data in files.items():
@@ -223,7 +299,7 @@ def unpack(files: dict[str, bytes], root: str) -> None:
             with open(path, "wb") as copy:
                 copy.write(data)
         except OSError as error:  # a zip can hold names that no file system takes
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if error.errno not in _BAD_NAME_ERRORS:
                 raise
 
 

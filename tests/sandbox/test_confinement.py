@@ -17,8 +17,8 @@ folder, version = sys.argv[1], min(int(sys.argv[2]), landlock.landlock_abi_versi
 landlock.plumbing.landlock_abi_version = lambda: version
 os.chdir(folder)
 confinement = Confinement([])
-confinement.readable.append("readable")
-confinement.enter("scratch")
+
+confinement.enter("scratch", [*confinement.readable(), "readable"])
 for name in ("readable", "unreadable"):
     for mode in range(4):
         with contextlib.suppress(PermissionError):

@@ -1,8 +1,11 @@
-"""What a submission gets in place of plotting libraries and forbidden packages."""
+"""What a submission gets when it imports a library: a warm one, an inert one, or a refusal."""
 
 from __future__ import annotations
 
+import contextlib
 import dis
+import importlib
+import os
 import sys
 from collections.abc import Iterator
 from types import ModuleType
@@ -34,6 +37,24 @@ _NUMPY_RENAMES = {
 def restore_numpy_names() -> None:
     for old, new in _NUMPY_RENAMES.items():
         vars(np).setdefault(old, getattr(np, new))
+
+
+def preload(available: list[str]) -> None:
+    """Pays for a heavy library before any clock runs, and once for all the hosts of a grading."""
+    if "torch" in available and "torch" not in sys.modules:
+        with contextlib.suppress(ImportError):  # a submission that imports it meets this itself
+            _warm_up_torch()
+
+
+def _warm_up_torch() -> None:
+    """Its first backward pass and its first optimizer each import seconds' worth of modules."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a device's threads would not survive a fork
+    torch = importlib.import_module("torch")
+    torch.set_num_threads(1)
+    layer = torch.nn.Linear(2, 2)
+    optimizer = torch.optim.Adam(layer.parameters())
+    layer(torch.ones(1, 2)).backward(torch.ones(1, 2))
+    optimizer.step()
 
 
 class Inert(ModuleType):
