@@ -265,11 +265,19 @@ class Host(ABC):
         return session
 
     def _finish(self, task: Task[T], session: Session, failed: Callable[[T], bool]) -> T:
-        """Runs the task once more, alone and in a new process, if its outcome is in doubt."""
+        """Runs the task again, alone and in a new process, if its outcome is in doubt."""
         with suppress(MachineFault):  # it may have passed by now
             outcome = self._judge(task, session)
-            if not _is_in_doubt(session, failed(outcome)):
+            if not isinstance(session, RemoteSession):
                 return outcome
+            fault = session.last_fault
+            if not session.link.interrupted:
+                is_own_doing = fault and fault.kind in _OWN_DOING
+                if session.reused and (session.lost or failed(outcome)) and not is_own_doing:
+                    return self._finish(task, self._start(task, reuse=False), failed)
+                return outcome
+            if fault and fault.short_of in ("disk", "processes"):
+                self.close()  # an earlier check may have used them up
         return self._judge(task, self._start(task, reuse=False))
 
     def _judge(self, task: Task[T], session: Session) -> T:
@@ -347,16 +355,6 @@ class Host(ABC):
         self.order = msgspec.structs.replace(
             self.order, skipped=skipped, definitions_only=len(skipped) >= MAX_RESTARTS
         )
-
-
-def _is_in_doubt(session: Session, failed: bool) -> bool:
-    """Whether an earlier check, a neighbour or the machine may have caused the outcome."""
-    if not isinstance(session, RemoteSession):
-        return False
-    if session.link.interrupted:
-        return True
-    own_doing = session.last_fault and session.last_fault.kind in _OWN_DOING
-    return session.reused and bool(session.lost or (failed and not own_doing))
 
 
 class _FailedSession(Session):

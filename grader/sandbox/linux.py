@@ -161,6 +161,7 @@ class Confinement:
         self.filter.load()
 
     def _restrict_files(self, scratch: str, readable: list[str]) -> None:
+        ctypes.set_errno(0)  # the library takes an older error for its own
         rules = landlock.Ruleset()
         for path in readable:
             with contextlib.suppress(FileNotFoundError):  # it was uninstalled meanwhile
