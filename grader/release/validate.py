@@ -43,10 +43,7 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     report = _Report(assignment)
     report.check_catalogue()
     reference = Marker(assignment, None).reference()
-    requests = (
-        (place, _request(reference, item))
-        for place, item in enumerate(subjects)
-    )
+    requests = ((place, _request(reference, item)) for place, item in enumerate(subjects))
     with closing(GraderPool(assignment, trusted)) as pool:
         graded = pool.grade_all(requests)
         results = dict(tqdm(graded, "Validating", len(subjects), leave=False, disable=None))

@@ -217,12 +217,10 @@ class _Server:
                 from . import forked
 
                 self.confinement = forked.prepare(request.secrets, request.available)
-        except Refusal as refusal:
+        except (Refusal, ImportError) as refusal:
             self.failure = Started(unconfinable=str(refusal))
         except MachineFault as fault:
             self.failure = Started(machine_fault=str(fault))
-        except (ImportError, RuntimeError) as error:  # pyseccomp raises the latter
-            self.failure = Started(unconfinable=f"{error}; install libseccomp2")
         gc.freeze()  # a collection would touch, and so copy, every page that a fork shares
         gc.enable()
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import ctypes.util
 import errno
 import fcntl
 import glob
@@ -17,9 +18,9 @@ import socket
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import landlock
-import pyseccomp as seccomp
 from landlock import FSAccess
 
 from ..errors import Refusal
@@ -309,12 +310,25 @@ def _own_threads() -> int:
     return 2 * count + 256  # room for whatever else the user starts meanwhile
 
 
-def _system_call_filter() -> seccomp.SyscallFilter:
+def _import_seccomp() -> Any:
+    """Left alone, it runs `ldconfig` twice, and takes a refused fork for a missing library."""
+    search = ctypes.util.find_library
+    ctypes.util.find_library = {"seccomp": "libseccomp.so.2"}.get  # type: ignore[assignment]
+    try:
+        return importlib.import_module("pyseccomp")
+    except OSError as error:
+        raise Refusal(f"{error}; install libseccomp2") from None
+    finally:
+        ctypes.util.find_library = search
+
+
+def _system_call_filter() -> Any:
+    seccomp = _import_seccomp()
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
     for name in _SYSTEM_CALLS.split():
         rules.add_rule(seccomp.ALLOW, name)
 
-    def equal(index: int, value: int, mask: int = 0xFFFF_FFFF) -> seccomp.Arg:
+    def equal(index: int, value: int, mask: int = 0xFFFF_FFFF) -> Any:
         return seccomp.Arg(index, seccomp.MASKED_EQ, mask, value)
 
     def allow_when(name: str, index: int, *values: int, mask: int = 0xFFFF_FFFF) -> None:

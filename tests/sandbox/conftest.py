@@ -36,12 +36,12 @@ def outcome(host, function, *arguments, stand_ins=()):
 @pytest.fixture(scope="session")
 def server():
     with contextlib.closing(ForkServer()) as server:
-        server.protect([], ["numpy", "scipy"])
         yield server
 
 
 @pytest.fixture
 def confined(server):
+    server.protect([], ["numpy", "scipy"])
     with contextlib.ExitStack() as hosts:
 
         def make(source, functions="f", reference=None, forbidden=()):

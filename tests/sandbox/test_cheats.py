@@ -9,6 +9,8 @@ import sys
 
 import pytest
 
+from grader.assignment import Assignment
+from grader.grading import Marker
 from grader.judge import grade as grading
 from grader.sandbox import confined
 from tests.support import ROOT, cli, copy_of_homework, functions_with, run_autograder, submission
@@ -202,18 +204,28 @@ def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
     assert not any(row.score for row in result.rows if row.function == "reducible_error")
 
 
-def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(grade, monkeypatch):
-    remains, hidden_phase = [], grading._Grading.spot_cases
+def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(
+    starter, server, monkeypatch
+):
+    paths, remains = [], []
+    public_cases, spot_cases = grading._Grading.public_cases, grading._Grading.spot_cases
+
+    def noted(self):
+        public_cases(self)
+        link = self.host.loaded()
+        paths.extend([f"/proc/{link.pid}", os.path.dirname(link.root)])
+        remains.extend(map(os.path.exists, paths))
 
     def watched(self):
-        public = self.host._control
-        remains.extend(os.path.exists(path) for path in (f"/proc/{public.pid}", public.root))
-        hidden_phase(self)
+        remains.extend(map(os.path.exists, paths))
+        spot_cases(self)
 
     monkeypatch.setattr(confined, "QUICK_IMPORT_SECONDS", 60)
+    monkeypatch.setattr(grading._Grading, "public_cases", noted)
     monkeypatch.setattr(grading._Grading, "spot_cases", watched)
-    assert grade().score == 100
-    assert remains == [False, False]
+    marker = Marker(Assignment(starter), server, width=2)
+    assert marker.grade(marker.reference()).score == 100
+    assert remains == [True, True, False, False]
 
 
 def test_visible_output_is_the_same_under_any_hidden_seed(tmp_path):

@@ -69,8 +69,11 @@ class Recorded(Link):
     def allow(self, seconds):
         pass
 
-    def last_words(self):
-        return b""
+    def end(self, fault):
+        return fault
+
+    def examine(self, fault):
+        pass
 
 
 class Answering(Session):

@@ -97,7 +97,7 @@ def test_less_memory_than_promised_is_the_graders_fault(graded):
 
 
 def test_too_few_open_files_are_the_graders_fault(graded):
-    outcomes, screen = graded(["prlimit", "--nofile=12"])
+    outcomes, screen = graded(["prlimit", "--nofile=8"])
     assert outcomes == {"error"}
     assert "Too many open files" in screen
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support import ROOT, cli, submission
+from tests.support import ROOT, cli
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ def test_a_checkout_is_not_mixed_with_an_installed_copy(course, tmp_path):
     (tmp_path / "installed" / "grader").mkdir(parents=True)
     (tmp_path / "installed" / "grader" / "__init__.py").write_text("raise SystemExit('other copy')")
     other = {"PYTHONPATH": str(tmp_path / "installed")}
-    run = cli("grade", course / "reference", "--assignment", course, env=other)
+    run = cli("grade", course / "reference", "--assignment", course, env=other, cwd=ROOT)
     assert "Score: 100 / 100" in run.stdout, run.stderr
 
 
@@ -129,22 +129,20 @@ def test_a_private_tmpdir_does_not_stop_grading(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-def test_a_killed_grader_leaves_no_process_or_scratch_folder(assignment, tmp_path, scratch, number):
-    assert assignment.bank.digest
-    code = "def bayes_classifier(p, loss):\n    open('running', 'w')\n    while True: pass"
-    folder = submission(tmp_path / "submission", ["bayes"], bayes=code)
-    command = [sys.executable, "-m", "grader", "grade", folder, "--units", "bayes"]
+def test_a_killed_grader_leaves_no_process_or_scratch_folder(starter, tmp_path, scratch, number):
+    (tmp_path / "regression.py").write_text("def loss(w, X, y):\n    while True: pass")
+    command = [sys.executable, "-m", "grader", "grade", tmp_path, "--assignment", starter]
     environment = {**os.environ, "TMPDIR": str(scratch)}
     with psutil.Popen(
         command, cwd=ROOT, env=environment, stdout=subprocess.DEVNULL, start_new_session=True
     ) as grader:
-        marks, give_up = [], time.monotonic() + 60
-        while not marks and time.monotonic() < give_up:
+        family = []  # the fork server, a host and a worker
+        while len(family) < 3 and grader.poll() is None:
             time.sleep(0.05)
-            marks = list(scratch.glob("*/check*/running"))
-        family = grader.children(recursive=True)
+            family = grader.children(recursive=True)
+        folders = list(scratch.iterdir())
         os.killpg(grader.pid, number)
     _, alive = psutil.wait_procs(family, timeout=20)
-    assert marks
+    assert folders
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     assert list(scratch.iterdir()) == []
