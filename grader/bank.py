@@ -45,6 +45,7 @@ class Function(Struct):
     ranks: list[int] = []  # how many axes each argument has
     private: list[int] = []  # the parts of its result that are the student's own affair
     changes: list[int] = []  # the arguments that it is meant to change in place
+    reads: list[int] = []  # the arguments that the reference's version makes use of
     is_class: bool = False
     uses: list[str] = []  # all that the reference's version reaches
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import inspect
 import io
 import math
+import textwrap
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -24,7 +26,7 @@ from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..upload.sources import fingerprint
-from ..values.codec import encode
+from ..values.codec import Rng, encode
 from ..values.tree import as_array
 from .discover import Graded, UnitSource, homework, template_for
 from .draw import count_for, draw, draw_large
@@ -97,6 +99,7 @@ def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
         ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
         private=_private_parts(graded, [verdict for _, verdict in public]),
         changes=[index for index, name in enumerate(graded.parameters) if name in changes],
+        reads=_arguments_read(graded, example),
         is_class=inspect.isclass(graded.target),
         uses=sorted(reference.uses(graded.name)),
         packed_mistakes=Raw(msgpack.encode(mistakes)),
@@ -114,6 +117,19 @@ def _declared_changes(graded: Graded) -> list[str]:
                     f"{graded.name} are {', '.join(graded.parameters)}."
                 )
     return list(dict.fromkeys(name for spec in graded.specs for name in spec.changes))
+
+
+def _arguments_read(graded: Graded, example: Case) -> list[int]:
+    """A generator is left out, since students may draw from another."""
+    if not graded.parameters:
+        return []
+    definition = ast.parse(textwrap.dedent(inspect.getsource(graded.target)))
+    names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
+    return [
+        index
+        for index, name in enumerate(graded.parameters)
+        if name in names and name in example and not isinstance(example[name], Rng)
+    ]
 
 
 def _private_parts(graded: Graded, verdicts: list[Verdict]) -> list[int]:

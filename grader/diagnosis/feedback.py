@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..bank import Function
 from ..config import Limits
@@ -13,7 +13,6 @@ from ..sandbox.protocol import Fault, Frame
 from ..text import listed, printable
 from ..upload.matching import Upload
 from ..upload.sources import location, place
-from .patterns import Finding
 
 if TYPE_CHECKING:
     from .repair import Repair, Spot
@@ -23,6 +22,13 @@ GRADER_FAULT = (
 )
 _INDENT = "    "
 _WIDTH = 90
+
+
+class Finding(NamedTuple):
+    """A named mistake. Its id is stable, so that a class's mistakes can be counted."""
+
+    id: str
+    hint: str
 
 
 class Feedback:
@@ -53,6 +59,10 @@ class Feedback:
         if evidence.printed:
             blocks += ["", _labelled("printed", evidence.printed[:700].rstrip())]
         return printable(textwrap.indent("\n".join(blocks).strip("\n"), _INDENT))
+
+    def other_cause(self, edge: str, evidence: Evidence) -> str:
+        opening = f"There is a second problem when {edge}. {self.headline(evidence, None)}"
+        return f"{textwrap.fill(opening, _WIDTH)}\n\n{self.details(evidence)}"
 
     def unwritten(self, function: str, fault: Fault) -> str:
         if reason := self.upload.misplaced.get(function):

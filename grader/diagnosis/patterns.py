@@ -1,6 +1,7 @@
-"""Mistakes that can be named from outputs alone, in any assignment.
+"""Mistakes that can be named from results alone, in any assignment.
 
-Each recognizer sees every case, passing ones too, and speaks only if it explains them all.
+Each pattern is tried on every case that it is given, passing ones too, and is reported only if it
+explains them all.
 """
 
 from __future__ import annotations
@@ -12,261 +13,250 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..values import tolerances
 from ..values.tree import as_array, distance, numbers, own_numbers
+from .feedback import Finding
 
 MIN_WRONG = 3  # fewer cases fit too many explanations
-_FACTORS = {
-    "has the wrong sign, and is otherwise right": ("wrong-sign", -1.0),
-    "is exactly twice the right one: look for a missing half or an extra 2": ("factor-2", 2.0),
-    "is exactly half the right one: look for an extra half or a missing 2": ("factor-half", 0.5),
-    "is too large by 1 / ln 2: logarithms here are natural, not base 2": (
-        "factor-ln2",
-        1 / math.log(2),
-    ),
-    "is too small by a factor of ln 2: check the base of the logarithm": (
-        "factor-ln2",
-        math.log(2),
-    ),
-    "is too small by ln 10: logarithms here are natural, not base 10": (
-        "factor-ln10",
-        1 / math.log(10),
-    ),
-}
+_CONSTANT_FACTORS = [
+    ("wrong-sign", -1.0, "has the wrong sign, and is otherwise right"),
+    ("factor-2", 2.0, "is exactly twice the right one: look for a missing half or an extra 2"),
+    ("factor-half", 0.5, "is exactly half the right one: look for an extra half or a missing 2"),
+    ("factor-ln2", 1 / math.log(2), "is too large by 1 / ln 2: check the base of the logarithm"),
+    ("factor-ln2", math.log(2), "is too small by a factor of ln 2: check the logarithm's base"),
+    ("factor-ln10", 1 / math.log(10), "is too small by ln 10: check the base of the logarithm"),
+]
+_FUNCTIONS: list[tuple[str, Callable[[np.ndarray], np.ndarray], str]] = [
+    ("truncated", np.trunc, "has lost its decimals: look for //, int(), or an array of integers"),
+    ("truncated", np.floor, "has lost its decimals: look for //, int(), or an array of integers"),
+    ("squared", np.square, "is the square of the right one: look for a missing square root"),
+    ("square-root", np.sqrt, "is the square root of the right one"),
+    ("absolute", np.abs, "is the absolute value of the right one, so its signs are lost"),
+    ("complement", lambda right: 1 - right, "is 1 minus the right one"),
+    ("reciprocal", lambda right: 1 / right, "is 1 divided by the right one"),
+    ("logarithm", np.log, "is the logarithm of the right one"),
+    ("exponential", np.exp, "is the exponential of the right one: look for a missing logarithm"),
+]
 _COLLAPSES: dict[str, Callable[..., Any]] = {
     "sum": np.sum,
     "mean": np.mean,
-    "sum along the diagonal": lambda array: np.trace(array) if array.ndim == 2 else np.nan,
+    "sum along the diagonal": lambda array: np.trace(array) if array.ndim == 2 else None,
 }
 
 
-class Finding(NamedTuple):
-    id: str
-    hint: str
-
-
 class Seen(NamedTuple):
-    """One case and what came of it."""
+    """One case, and what came of it for the whole result or for one of its parts."""
 
     arguments: dict[str, Any]
     expected: Any
     result: Any
-    allowances: np.ndarray
+    allowance: float
     wrong: bool
-
-    @property
-    def allowance(self) -> float:
-        return float(self.allowances.min()) if self.allowances.size else 0.0
 
 
 class _Pair(NamedTuple):
+    """The numbers of a result that has the right form, beside the right ones."""
+
     right: np.ndarray
     yours: np.ndarray
     case: Seen
 
+    def fits(self, predicted: np.ndarray, slack: float = 1.0) -> bool:
+        return bool((np.abs(self.yours - predicted) <= self.case.allowance * slack).all())
 
-def recognize(cases: list[Seen]) -> Finding | None:
+
+def recognize(cases: list[Seen], name: str = "result") -> Finding | None:
+    """`name` is that of the part of the result which the cases hold."""
     wrong = [case for case in cases if case.wrong]
     if wrong and all(case.result is None for case in wrong):
         where = "" if len(wrong) == len(cases) else " on some inputs"
-        return Finding("returns-none", f"It returns None{where}: is a return statement missing?")
+        if name == "result":
+            return Finding(
+                "returns-none", f"It returns None{where}: is a return statement missing?"
+            )
+        return Finding("returns-none", f"Your {name} is None{where}.")
     if len(wrong) < MIN_WRONG:
         return None
     with np.errstate(all="ignore"):
-        for recognizer in (_nothing_computed, _rearranged, _by_numbers):
-            if finding := recognizer(cases):
-                return finding
+        for pattern in (_an_argument, _rearranged, _by_numbers):
+            if finding := pattern(cases):
+                return Finding(finding.id, f"Your {name} {finding.hint}.")
     return None
 
 
-def _agrees(result: Any, like: Any, allowance: float) -> bool:
-    return distance(result, like) <= allowance
+def swapped(cases: list[Seen]) -> Finding | None:
+    """The parts of a tuple in reverse order."""
+    if cases and all(isinstance(case.expected, tuple) for case in cases):
+        errors = (distance(case.result, case.expected[::-1]) - case.allowance for case in cases)
+        if all(error <= 0 for error in errors):
+            return Finding("swapped-results", "It returns the right values in the wrong order.")
+    return None
 
 
-def _nothing_computed(cases: list[Seen]) -> Finding | None:
+def _an_argument(cases: list[Seen]) -> Finding | None:
     for name in cases[0].arguments:
-        if all(_agrees(case.result, case.arguments[name], 0) for case in cases):
-            return Finding("returns-argument", f"It returns {name} unchanged.")
+        if all(distance(case.result, case.arguments[name]) == 0 for case in cases):
+            return Finding("returns-argument", f"is {name} just as it was passed in")
     return None
 
 
 def _rearranged(cases: list[Seen]) -> Finding | None:
-    if all(isinstance(case.expected, tuple) for case in cases):
-        if all(_agrees(case.result, case.expected[::-1], case.allowance) for case in cases):
-            return Finding("swapped-results", "It returns the right values in the wrong order.")
+    arrays = [(as_array(case.result), as_array(case.expected), case.allowance) for case in cases]
+    if isinstance(cases[0].expected, tuple):
         return None
-    arrays = [as_array(case.result) for case in cases]
-    cases = [case._replace(expected=as_array(case.expected)) for case in cases]
-    if any(c.expected is None or a is None for c, a in zip(cases, arrays)):
+    if any(a is None or b is None or "O" in a.dtype.kind + b.dtype.kind for a, b, _ in arrays):
         return None
 
-    def always(test: Callable[[Any, np.ndarray, float], bool]) -> bool:
-        return all(test(a, c.expected, c.allowance) for a, c in zip(arrays, cases))
+    def always(test: Callable[[Any, Any, float], bool]) -> bool:
+        return all(test(yours, right, slack) for yours, right, slack in arrays)
 
-    if always(lambda a, e, slack: _agrees(a.T, e, slack)):
-        return Finding("transposed", "Your result is the transpose of the right one.")
+    if always(lambda yours, right, slack: distance(yours.T, right) <= slack):
+        return Finding("transposed", "is the transpose of the right one")
     for what, collapse in _COLLAPSES.items():
         if always(partial(_is_collapsed, collapse)):
-            hint = (
-                f"It returns one number, the {what} of the right result's entries, not the array."
-            )
-            return Finding("collapsed", f"{hint} Check which axes your sums and products run over.")
-    for what, collapse in _COLLAPSES.items():
-        if always(lambda a, e, slack, f=collapse: _is_collapsed(f, e, a, slack)):  # type: ignore[misc]
-            return Finding("not-collapsed", f"It returns an array; the right result is its {what}.")
-    if not always(lambda a, e, _: a.ndim == e.ndim > 0):
+            advice = "Check which axes your sums and products run over"
+            return Finding("collapsed", f"is one number, the {what} of the right array. {advice}")
+        if always(lambda a, b, slack, f=collapse: _is_collapsed(f, b, a, slack)):  # type: ignore[misc]
+            return Finding("not-collapsed", f"is an array, and the right result is its {what}")
+    if not always(lambda yours, right, _: yours.ndim == right.ndim > 0):
         return None
-    part, parts = ("column", "columns") if cases[0].expected.ndim > 1 else ("entry", "entries")
-    edits = {
-        ("extra-column", f"has one {part} too many, at the front"): (slice(1, None), slice(None)),
-        ("extra-column", f"has one {part} too many, at the end"): (slice(-1), slice(None)),
-        ("missing-column", f"lacks its first {part}"): (slice(None), slice(1, None)),
-        ("missing-column", f"lacks its last {part}"): (slice(None), slice(-1)),
-        ("reversed-columns", f"has its {parts} in reverse order"): (
-            slice(None, None, -1),
-            slice(None),
-        ),
-        ("shifted-columns", f"has its {parts} shifted right by one"): (slice(1, None), slice(-1)),
-        ("shifted-columns", f"has its {parts} shifted left by one"): (slice(-1), slice(1, None)),
-    }
+    rights = [np.asarray(right) for _, right, _ in arrays]
+    one, several = ("column", "columns") if rights[0].ndim > 1 else ("entry", "entries")
+    whole, rest, most = slice(None), slice(1, None), slice(-1)
+    shifts = [
+        ("extra-column", rest, whole, f"has one {one} too many, at the front"),
+        ("extra-column", most, whole, f"has one {one} too many, at the end"),
+        ("missing-column", whole, rest, f"lacks its first {one}"),
+        ("missing-column", whole, most, f"lacks its last {one}"),
+        ("reversed-columns", slice(None, None, -1), whole, f"has its {several} in reverse order"),
+        ("shifted-columns", rest, most, f"has its {several} shifted right by one"),
+        ("shifted-columns", most, rest, f"has its {several} shifted left by one"),
+    ]
     # With one column there is nothing left to compare, and constant columns fit any shift.
-    telling = any(
-        c.wrong and c.expected.shape[-1] > 2 and np.ptp(c.expected[..., 1:-1])
-        for c in cases
-        if c.expected.size
-    )
-    for (name, what), (ours, theirs) in edits.items() if telling else ():
-        if always(partial(_agrees_in_part, ours, theirs)):
-            return Finding(name, f"Your result {what}, and is otherwise right.")
+    if any(right.size and len(np.unique(right[..., 1:-1])) > 1 for right in rights):
+        for name, ours, theirs, what in shifts:
+            if always(partial(_agrees_in_part, ours, theirs)):
+                return Finding(name, f"{what}, and is otherwise right")
     if always(_is_permutation):
-        return Finding("permuted-columns", f"Your result has the right {parts} in another order.")
+        return Finding("permuted-columns", f"has the right {several} in another order")
     return None
 
 
 def _is_collapsed(
     collapse: Callable[..., Any], number: np.ndarray, array: np.ndarray, slack: float
 ) -> bool:
-    return (
-        number.size == 1 and array.size > 0 and _agrees(number, collapse(array), array.size * slack)
-    )
+    if number.size != 1 or not array.size or (collapsed := collapse(array)) is None:
+        return False
+    return bool(np.abs(number.ravel()[0] - collapsed) <= array.size * slack)
 
 
 def _agrees_in_part(
     ours: slice, theirs: slice, yours: np.ndarray, right: np.ndarray, slack: float
 ) -> bool:
     yours, right = yours[..., ours], right[..., theirs]
-    return yours.shape == right.shape and _agrees(yours, right, slack)
+    return yours.shape == right.shape and distance(yours, right) <= slack
 
 
-def _is_permutation(yours: np.ndarray, right: np.ndarray, allowance: float) -> bool:
+def _is_permutation(yours: np.ndarray, right: np.ndarray, slack: float) -> bool:
     if yours.shape != right.shape or not right.size:
         return yours.shape == right.shape
     yours, right = (array.reshape(-1, array.shape[-1]) for array in (yours, right))
-    unused = list(right.T)
-    for column in yours.T:
-        index = next(
-            (i for i, other in enumerate(unused) if _agrees(column, other, allowance)), None
-        )
-        if index is None:
-            return False
-        del unused[index]
-    return True
+    weights = np.sqrt(np.arange(2, len(right) + 2))  # so that different columns sort apart
+    ordered = [array[:, np.argsort(weights @ array)] for array in (yours, right)]
+    return distance(*ordered) <= slack
 
 
 def _by_numbers(cases: list[Seen]) -> Finding | None:
     pairs = []
     for case in cases:
-        yours = numbers(case.result, case.expected)
-        if yours is None or not np.isfinite(yours).all():
+        right, yours = own_numbers(case.expected), numbers(case.result, case.expected)
+        if yours is None or not np.isfinite(yours).all() or np.abs(right).max(initial=0) >= 2**53:
             return None
-        pairs.append(_Pair(own_numbers(case.expected), yours, case))
-    right, yours = (np.concatenate([pair[side] for pair in pairs]) for side in (0, 1))
+        pairs.append(_Pair(right, yours, case))
+    right = np.concatenate([pair.right for pair in pairs])
+    yours = np.concatenate([pair.yours for pair in pairs])
+    if not yours.size:
+        return None
     if np.ptp(yours) == 0:
-        return Finding("constant", f"It returns {yours[0] + 0.0:g} whatever it is given.")
-
-    def fits(scale: Callable[[Seen], float], offset: float = 0.0) -> bool:
-        for pair in pairs:
-            factor = scale(pair.case)
-            error = np.abs(pair.yours - factor * pair.right - offset)
-            if (
-                math.isfinite(factor)
-                and not (error <= pair.case.allowances * max(1, abs(factor))).all()
-            ):
-                return False
-        return any(pair.case.wrong and math.isfinite(scale(pair.case)) for pair in pairs)
-
-    typical = np.median([np.abs(pair.right).max(initial=0) for pair in pairs])
-    if all(
-        (np.abs(p.yours - p.right) <= tolerances.NEAR * np.abs(p.right).max(initial=typical)).all()
-        for p in pairs
-    ):
-        return Finding(
-            "precision",
-            "Your result is very nearly right, so the trouble is precision, not the formula: "
-            "look for float32, rounding, or a small constant added for safety.",
-        )
-    for what, (name, factor) in _FACTORS.items():
-        if fits(lambda _, factor=factor: factor):  # type: ignore[misc]
-            return Finding(name, f"Your result {what}.")
-    for kind, what, measure in _quantities(cases[0].arguments):
-        if len({measure(case) for case in cases if case.wrong}) > 1:
-            if fits(measure):
-                return Finding(
-                    f"factor-{kind}", f"Your result is the right one multiplied by {what}."
-                )
-            if fits(lambda case: np.divide(1, measure(case))):  # noqa: B023
-                return Finding(
-                    f"factor-over-{kind}", f"Your result is the right one divided by {what}."
-                )
+        return Finding("constant", f"is {yours[0] + 0.0:g} whatever the arguments are")
+    for name, factor, what in _CONSTANT_FACTORS:
+        if _is_scaled(pairs, [factor] * len(pairs)):
+            return Finding(name, what)
+    if finding := _scaled_by_a_quantity(pairs):
+        return finding
+    for name, function, what in _FUNCTIONS:
+        if all(pair.fits(function(pair.right), _steepness(pair.yours)) for pair in pairs):
+            return Finding(name, what)
     largest = int(np.abs(right).argmax())
     factor, offset = yours[largest] / right[largest], float(np.median(yours - right))
-    if fits(lambda _: factor):
-        return Finding(
-            "constant-factor", f"Your result is always {factor:.6g} times the right one."
-        )
-    if fits(lambda _: 1.0, offset):
-        return Finding("constant-offset", f"Your result is always off by {offset:+.6g}.")
-    return _first_entry_only(pairs)
+    if _is_scaled(pairs, [factor] * len(pairs)):
+        return Finding("constant-factor", f"is always {factor:.6g} times the right one")
+    if all(pair.fits(pair.right + offset) for pair in pairs):
+        return Finding("constant-offset", f"is always off by {offset:+.6g}")
+    return _one_entry_only(pairs)
 
 
-def _quantities(arguments: dict[str, Any]) -> Iterator[tuple[str, str, Callable[[Seen], float]]]:
-    """What a forgotten or doubled factor could be: a size, or a number that was passed."""
-    for name, value in sorted(arguments.items(), key=lambda item: -getattr(item[1], "ndim", 0)):
-        if type(value) is np.ndarray:
-            for axis, noun in enumerate(
-                {1: ["entries"], 2: ["rows", "columns"]}.get(value.ndim, [])
-            ):
-                what = f"the number of {noun} of {name}: check where it sums and where it averages"
-                yield (
-                    noun,
-                    what,
-                    _getter(name, lambda item, axis=axis: (*np.shape(item), 1, 1)[axis]),
-                )
-            if value.ndim == 2:
-                what = f"the rows of {name} over its columns: which of the two do you divide by?"
-                yield "aspect", what, _getter(name, lambda item: len(item) ** 2 / max(item.size, 1))
-        elif type(value) in (int, float):
-            yield (
-                "argument",
-                name,
-                _getter(name, lambda item: item if np.isscalar(item) else np.nan),
-            )
+def _steepness(yours: np.ndarray) -> float:
+    """A bound on how much one of `_FUNCTIONS` magnifies an error, where it gives these values."""
+    return max(1.0, float(np.abs(yours).max(initial=0))) ** 2
 
 
-def _getter(name: str, measure: Callable[..., Any]) -> Callable[[Seen], float]:
-    return lambda case: float(measure(case.arguments[name]))
+def _is_scaled(pairs: list[_Pair], factors: list[float]) -> bool:
+    """A case whose factor is undefined, as after a division by zero, says nothing."""
+    defined = [(pair, factor) for pair, factor in zip(pairs, factors) if math.isfinite(factor)]
+    if not any(pair.case.wrong for pair, _ in defined):
+        return False
+    return all(pair.fits(factor * pair.right, max(1, abs(factor))) for pair, factor in defined)
 
 
-def _first_entry_only(pairs: list[_Pair]) -> Finding | None:
-    if not all(type(pair.case.expected) is np.ndarray for pair in pairs):
+def _scaled_by_a_quantity(pairs: list[_Pair]) -> Finding | None:
+    """A forgotten or doubled size or argument, alone or with a wrong sign or a factor of 2."""
+    constants = {1.0: "", -1.0: "minus ", 2.0: "twice ", 0.5: "half of "}
+    constants |= {-2.0: "minus twice ", -0.5: "minus half of "}
+    for kind, what, advice, values in _quantities([pair.case.arguments for pair in pairs]):
+        if len({value for value, pair in zip(values, pairs) if pair.case.wrong}) < 2:
+            continue
+        for constant, words in constants.items():
+            for prefix, verb, power in [
+                ("factor", "multiplied", 1),
+                ("factor-over", "divided", -1),
+            ]:
+                if _is_scaled(pairs, (constant * values**power).tolist()):
+                    name = f"{prefix}-{kind}" if constant == 1 else "combined-factor"
+                    return Finding(name, f"is {words}the right one {verb} by {what}{advice}")
+    return None
+
+
+def _quantities(cases: list[dict[str, Any]]) -> Iterator[tuple[str, str, str, np.ndarray]]:
+    """What a stray factor could be: its kind, its name, advice, and its value in each case."""
+    averaging = ": check where it sums and where it averages"
+    for name in sorted(cases[0], key=lambda name: -getattr(cases[0][name], "ndim", 0)):
+        values = [case[name] for case in cases]
+        if all(isinstance(value, (int, float)) for value in values):
+            yield "argument", name, "", np.array(values, dtype=float)
+            continue
+        if not all(isinstance(value, list) or getattr(value, "ndim", 0) for value in values):
+            continue
+        rows = np.array([len(value) for value in values], dtype=float)
+        noun = "rows" if getattr(values[0], "ndim", 1) > 1 else "entries"
+        yield noun, f"the number of {noun} of {name}", averaging, rows
+        if all(getattr(value, "ndim", 0) == 2 for value in values):
+            columns = np.array([value.shape[1] for value in values], dtype=float)
+            yield "columns", f"the number of columns of {name}", averaging, columns
+            question = ": which of the two do you divide by"
+            yield "aspect", f"the rows of {name} over its columns", question, rows / columns
+        if (rows > 1).any():
+            about = f"n / (n - 1), where n is the number of {noun} of {name}"
+            yield "bessel", about, "", rows / (rows - 1)
+
+
+def _one_entry_only(pairs: list[_Pair]) -> Finding | None:
+    if not all(getattr(pair.case.expected, "ndim", 0) == 1 for pair in pairs):
         return None
-    errors = [np.abs(p.yours - p.right) > p.case.allowances for p in pairs if p.case.wrong]
-    if sum(len(error) > 2 for error in errors) >= MIN_WRONG and not any(
-        e[1:].any() for e in errors
-    ):
-        return Finding(
-            "first-entry-only",
-            "Only the first entry is wrong. If that is the intercept's, check how the docstring "
-            "says to treat it.",
-        )
+    errors = [np.abs(p.yours - p.right) > p.case.allowance for p in pairs if p.case.wrong]
+    if sum(len(error) > 2 for error in errors) < MIN_WRONG:
+        return None
+    for name, others in [("first", slice(1, None)), ("last", slice(-1))]:
+        if not any(error[others].any() for error in errors):
+            advice = "Check whether the docstring treats that entry differently"
+            return Finding(f"{name}-entry-only", f"is wrong only in its {name} entry. {advice}")
     return None

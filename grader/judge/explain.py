@@ -5,13 +5,13 @@ from __future__ import annotations
 import traceback
 from contextlib import closing
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ..bank import Check
 from ..diagnosis import feedback
-from ..diagnosis.catalogue import diagnose, fingerprint
-from ..diagnosis.patterns import Finding
+from ..diagnosis.diagnose import Diagnosis, diagnose, fingerprint
+from ..diagnosis.facts import Code
+from ..diagnosis.feedback import Finding
 from ..errors import MachineFault
 from ..kinds.trial import Evidence, Verdict
 from ..result import Row
@@ -23,12 +23,12 @@ from .score import EDGE_SHARE, NEAR_SHARE
 ROUGHLY_CONSISTENT = 100  # allowances, which were sized for the reference's scale
 
 
-class Explainer(Struct):
+class Explainer:
     """Writes the messages of one grading. Nothing that it finds moves a score."""
 
-    runner: Runner
-    words: feedback.Feedback
-    staff_notes: list[str]
+    def __init__(self, runner: Runner, words: feedback.Feedback, staff_notes: list[str]) -> None:
+        self.runner, self.words, self.staff_notes = runner, words, staff_notes
+        self._code = Code(words.upload, runner.bank)
 
     def explained(self, row: Row, run: CheckRun) -> Row:
         verdict, fault = run.verdict, run.verdict.last_fault
@@ -37,10 +37,15 @@ class Explainer(Struct):
             text = self.words.unwritten(run.check.function, fault)
             return replace(row, outcome="not_attempted", headline=text, output=text)
         try:
-            finding = self._finding(run)
+            found = self._diagnosis(run)
             index = verdict.best_example()
             row = replace(row, fingerprint=fingerprint(verdict, self.words.upload))
-            return self._shown(row, run, index, verdict.trial.evidence(verdict, index), finding)
+            row = self._shown(row, run, index, verdict.trial.evidence(verdict, index), found)
+            if found.other_cause is not None and found.other_cause != index:
+                other = verdict.trial.evidence(verdict, found.other_cause)
+                edge = verdict.trial.cases[found.other_cause].edges[0]
+                row.output += f"\n\n{self.words.other_cause(edge, other)}"
+            return row
         except MachineFault:
             raise
         except Exception:  # the grade stands, even if no good message can be made
@@ -52,16 +57,18 @@ class Explainer(Struct):
         breach, function = run.verdict.breach, self.runner.bank.functions[run.check.function]
         assert breach is not None
         evidence = Evidence(call=run.verdict.trial.call_text(run.verdict.cases[breach.case]))
-        return self._shown(row, run, breach.case, evidence, feedback.breach(function, breach))
+        found = Diagnosis(feedback.breach(function, breach), [])
+        return self._shown(row, run, breach.case, evidence, found)
 
     def _shown(
-        self, row: Row, run: CheckRun, index: int, evidence: Evidence, finding: Finding | None
+        self, row: Row, run: CheckRun, index: int, evidence: Evidence, found: Diagnosis
     ) -> Row:
+        finding = found.finding
         headline = self.words.headline(evidence, finding)
         remarks = self._about_callees(run)
         if row.kind == "values":
             remarks = [*_about_credit(run), *remarks]
-        headline = printable(" ".join([headline, *remarks]))
+        headline = printable(" ".join([headline, *found.facts, *remarks]))
         row = replace(row, outcome="failed", mistake=finding and finding.id, headline=headline)
         row.output = f"{headline}\n\n{self.words.details(evidence)}".rstrip()
         call, fault = run.verdict.cases[index].call, evidence.fault
@@ -82,13 +89,16 @@ class Explainer(Struct):
             remarks.append(feedback.calls_failing([name for name in functions if name in failing]))
         return remarks
 
-    def _finding(self, run: CheckRun) -> Finding | None:
-        check = run.check
-        runs = [run]
+    def _diagnosis(self, run: CheckRun) -> Diagnosis:
+        check, runs = run.check, [run]
         if check.kind == "values":  # one explanation has to fit them all, the passing ones too
             runs = self.runner.values(check.function, check.audience)
         function = self.runner.bank.functions[check.function]
-        finding = diagnose(function, check, {item.check.title: item.verdict for item in runs})
+        verdicts = {item.check.title: item.verdict for item in runs}
+        found = diagnose(function, check, verdicts, self._code, self.runner.charged)
+        return found._replace(finding=self._with_own_derivative(check, found.finding))
+
+    def _with_own_derivative(self, check: Check, finding: Finding | None) -> Finding | None:
         if check.hidden or check.kind != "values" or (finding and finding.id == "constant"):
             return finding
         original = self._own_wrong_original(check)

@@ -19,7 +19,6 @@ from ..sandbox.host import Host
 from ..sandbox.protocol import Graded, Load
 from ..text import listed
 from ..upload.matching import Upload
-from .explain import Explainer
 from .rows import Scoresheet
 from .runs import Runner
 from .score import blank_rows, is_memorized
@@ -101,10 +100,10 @@ class _Grading:
         self.result = Result(job.settings.title, job.bank.digest, [], list(job.upload.notices))
         self.runner = Runner(job.bank, host)
         self.words = feedback.Feedback(job.upload, job.settings.limits)
-        explainer = Explainer(self.runner, self.words, self.result.staff_notes)
-        self.sheet = Scoresheet(rows, self.runner, explainer, job.keep_prints)
+        self.sheet = Scoresheet(rows, self.runner, self.words, job.keep_prints)
         self.memorized: list[str] = []
         self.repairs: dict[str, Repair] = {}  # by function
+        self._standing = list(rows)  # what holds if the grading is cut short
 
     def public_cases(self) -> None:
         checks = self._checks("public")
@@ -122,11 +121,14 @@ class _Grading:
         checks = [check for check in self._checks("spot") if self._public_share(check)]
         self._run(checks)
         for check in checks:
-            if check.key not in runs or check.function in self.memorized:
+            if check.key not in runs:
+                raise RuntimeError(f'The spot cases of "{check.title}" could not be judged.')
+            if check.function in self.memorized:
                 continue
             if is_memorized(runs[check.title, "public"].credit, runs[check.key].verdict):
                 self.memorized.append(check.function)
                 self.sheet.forfeit(check)
+        self._standing = list(self.sheet.rows.values())
         if self.memorized:
             self.result.staff_notes.append(
                 f"The public cases pass but most fresh ones fail for {listed(self.memorized, 50)}. "
@@ -153,13 +155,12 @@ class _Grading:
 
     def fail(self, reason: str) -> None:
         self.result.staff_notes.append(reason)
-        # Every row may be decided already, yet a result that was cut short must not pass as whole.
-        if rows := list(self.sheet.rows.values()):
-            rows[-1].outcome, rows[-1].output = "error", feedback.GRADER_FAULT
+        self.sheet.rows = {row.name: row for row in self._standing}
 
     def finished(self) -> Result:
         result = self.result
         result.rows = list(self.sheet.rows.values())
+        result.staff_notes += self.sheet.staff_notes
         result.staff_notes += [
             f"{title}: {text}" for (title, _), text in self.runner.errors.items()
         ]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Set
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,20 +13,29 @@ from ..bank import Check
 from ..diagnosis import feedback
 from ..result import Row
 from ..text import printable
-from .explain import Explainer
 from .runs import CheckRun, Runner
 from .score import conventions_name, row_name
+
+if TYPE_CHECKING:
+    from .explain import Explainer
 
 
 class Scoresheet:
     """The rows of one grading by name. Each is replaced once, when its check has been decided."""
 
     def __init__(
-        self, rows: list[Row], runner: Runner, explainer: Explainer, keep_prints: bool
+        self, rows: list[Row], runner: Runner, words: feedback.Feedback, keep_prints: bool
     ) -> None:
         self.rows = {row.name: row for row in rows}
         self.leads: dict[str, Row] = {}  # each function's row that says what is wrong with it
-        self._runner, self._explainer, self._keep_prints = runner, explainer, keep_prints
+        self.staff_notes: list[str] = []
+        self._runner, self._words, self._keep_prints = runner, words, keep_prints
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        from .explain import Explainer  # a correct submission needs none of it
+
+        return Explainer(self._runner, self._words, self.staff_notes)
 
     def computes_something(self, function: str) -> bool:
         """A constant can be symmetric, stable and tidy, so those rows wait for a right value."""
@@ -90,9 +102,20 @@ class Scoresheet:
             return self._blocked(row, run)
         if twin and twin.outcome != "passed" and row.score == twin.score:
             return _following(row, cause, was_run=True)
-        if lead and lead.leading and lead.kind == "values" and lead.hidden == row.hidden:
-            return _following(row, lead, was_run=True)
-        return self._explainer.explained(row, run)
+        if not (lead and lead.leading and lead.kind == "values" and lead.hidden == row.hidden):
+            return self._explainer.explained(row, run)
+        if check.kind == "values" and lead.outcome == "failed":
+            explained = self._explainer.explained(row, run)
+            if self._has_own_cause(explained, lead):
+                return replace(explained, leading=True)
+        return _following(row, lead, was_run=True)
+
+    def _has_own_cause(self, row: Row, lead: Row) -> bool:
+        if row.mistake or lead.mistake:
+            return row.mistake not in (None, lead.mistake)
+        return not math.isclose(
+            row.score * lead.max_score, lead.score * row.max_score, abs_tol=1e-4
+        )
 
     def _conventions_row(self, check: Check) -> Row:
         row, run = self.rows[conventions_name(check.function)], self._runner.runs.get(check.key)

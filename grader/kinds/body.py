@@ -198,6 +198,12 @@ class BodyTrial(Trial, kw_only=True):
     def call_text(self, case: CaseResult) -> str:
         return transcript_text(case.transcript)
 
+    def arguments(self, index: int) -> dict[str, Any]:
+        return decode(self.cases[index].arguments)
+
+    def expected(self, index: int, case: CaseResult) -> Expected | None:
+        return self.cases[index].expected
+
     def contrast(self, index: int, case: CaseResult) -> Evidence:
         expected = self.cases[index].expected
         if expected and not case.claim:

@@ -207,6 +207,16 @@ class ChoiceTrial(Trial, kw_only=True):
         )
         return worst, True
 
+    def arguments(self, index: int) -> dict[str, Any]:
+        return dict(zip(self.parameters, decode(self.cases[index].calls[0].arguments)))
+
+    def expected(self, index: int, case: CaseResult) -> Expected | None:
+        """The nearest answer, if a part that is right shows that it is the one to go by."""
+        answers = self.cases[index].answers
+        best, match = answers.nearest(case.result, self.parts)
+        is_sure = len(answers.options) == 1 or min(match.fits) is not Fit.WRONG
+        return answers.options[best] if is_sure else None
+
     def contrast(self, index: int, case: CaseResult) -> Evidence:
         if case.claim:
             return Evidence(case.claim)
@@ -229,14 +239,16 @@ class ChoiceTrial(Trial, kw_only=True):
             )
         return evidence
 
-    def likeness(self, sample: bytes, verdict: Verdict) -> float | None:
+    def likeness(self, sample: bytes, verdict: Verdict, ordinary_only: bool) -> float | None:
         """The log-likelihood of the results under a random mistake."""
         if not self.is_random:
-            return super().likeness(sample, verdict)
+            return super().likeness(sample, verdict, ordinary_only)
         total = 0.0
         sampled = msgpack.decode(sample, type=list[Answers | None])
         for answers, case, came in zip(sampled, self.cases, verdict.cases):
             if answers is None:  # the mistake raises here, or has too many results to list
+                continue
+            if ordinary_only and case.edges:
                 continue
             seen = Counter[int]()
             distinct = {repeat.reply.data: repeat for repeat in came.repeats}

@@ -12,7 +12,7 @@ from ..errors import AuthorError
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
-from ..values.codec import Handle, encode
+from ..values.codec import Handle, decode, encode
 from ..values.compare import Expected, Margin, plainly_right
 from ..values.margins import fixed_margins, rounding_margins
 from ..values.tree import MISFIT, arrays_in, distance, leaves, own_numbers, walk
@@ -239,6 +239,12 @@ class CompareTrial(Trial, kw_only=True):
             for case, reply in zip(self.cases, session.collect())
         ]
         return compared(Verdict(self, came), [case.expected for case in self.cases])
+
+    def arguments(self, index: int) -> dict[str, Any]:
+        return dict(zip(self.parameters, decode(self.cases[index].call.arguments)))
+
+    def expected(self, index: int, case: CaseResult) -> Expected | None:
+        return self.cases[index].expected
 
     def contrast(self, index: int, case: CaseResult) -> Evidence:
         return side_by_side(self.cases[index].expected, case, self.parts)

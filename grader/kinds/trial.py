@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +105,11 @@ class Verdict(Struct, dict=True):
     def last_fault(self) -> Fault | None:
         return self.cases[-1].reply.fault
 
+    @cached_property
+    def sketch(self) -> Callable[[int], Sketch]:
+        """Of a case by its index. Each is made once, though many mistakes are held against it."""
+        return cache(lambda index: self.trial.sketch(self.cases[index]))
+
     def note_breach(self, case: int, reply: Reply, reshaped: Leaf | None = None) -> None:
         if self.breach:
             return
@@ -171,6 +176,14 @@ class Trial(Struct, dict=True, kw_only=True):
         """What was expected of a case and what came instead."""
         raise NotImplementedError
 
+    def arguments(self, index: int) -> dict[str, Any]:
+        """Those of a case by name, to see what the failing ones have in common."""
+        return {}
+
+    def expected(self, index: int, case: CaseResult) -> Expected | None:
+        """The right result that this one was held against, if the check compares results."""
+        return None
+
     def subset(self, cases: Iterable[int]) -> Trial:
         return replace(self, cases=[self.cases[index] for index in cases])
 
@@ -211,18 +224,21 @@ class Trial(Struct, dict=True, kw_only=True):
             sketches[index].margin = self.closeness(index, verdict.cases[index])
         return msgpack.encode(sketches)
 
-    def likeness(self, sample: bytes, verdict: Verdict) -> float | None:
+    def likeness(self, sample: bytes, verdict: Verdict, ordinary_only: bool) -> float | None:
         """None unless the sampled mistake explains every failure. Higher is more specific."""
-        known = msgpack.decode(sample, type=dict[int, Sketch])
-        if not known.keys() >= verdict.failures.keys():
+        known, wrong = msgpack.decode(sample, type=dict[int, Sketch]), verdict.wrong
+        if ordinary_only:
+            known = {at: sketch for at, sketch in known.items() if not self.cases[at].edges}
+            wrong = [at for at in wrong if not self.cases[at].edges]
+        if not known.keys() >= set(wrong):
             return None
-        if not all(known[at].resembles(self.sketch(verdict.cases[at])) for at in verdict.wrong):
+        if not all(known[at].resembles(verdict.sketch(at)) for at in wrong):
             return None
-        if len(known) == len(verdict.failures):
+        if len(known) == len(wrong):
             return 0.0
         # Made in one branch only, it explains every failure but not every pass. Many exact
         # matches are evidence enough; exceptions and a body's approximate matches are not.
-        distinct = {verdict.cases[index].reply.data for index in verdict.wrong}
+        distinct = {verdict.cases[index].reply.data for index in wrong}
         return SOMETIMES if self.calls and len(distinct) >= _TELLING else None
 
 
@@ -281,7 +297,7 @@ def side_by_side(
         problem = _other_form(right, yours)
     else:
         wanted, given = leaf.expected[index], leaf.given[index]
-        if not leaf.errors()[index] > 1e-4 * abs(wanted):
+        if leaf.is_inexact and not leaf.errors()[index] > 1e-4 * abs(wanted):
             digits = 13
         is_finite = (
             np.isfinite(own_numbers(given)).all() or not np.isfinite(own_numbers(wanted)).all()

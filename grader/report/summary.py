@@ -44,7 +44,7 @@ def leads(rows: list[Row]) -> list[Row]:
 
 def start_here(visible: list[Row], with_reason: bool = True) -> str:
     if failed := leads(visible):
-        first, *others = (row.function or row.name for row in failed)
+        first, *others = dict.fromkeys(row.function or row.name for row in failed)
         reason = " " + failed[0].output.partition("\n")[0]
         also = f" Also failing: {listed(others)}."
         return f"Start here: {first}.{reason * with_reason}{also * bool(others)}"

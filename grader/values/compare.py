@@ -90,14 +90,12 @@ class Expected(Struct, array_like=True, gc=False):
             return decode(self.data)
         return np.frombuffer(self.numbers).reshape(self.shape)[()]
 
-    def allowances(self) -> np.ndarray:
-        """One for each of the value's numbers, in the order of `tree.numbers`."""
-        rows: list[np.ndarray] = [np.zeros(0)]
-        for leaf, margin in zip(leaves(self.value), self.margins):
-            if leaf.is_numeric:
-                row = np.broadcast_to(margin.allowances(leaf), leaf.expected.shape).ravel()
-                rows.append(row.repeat(2) if leaf.is_complex else row)
-        return np.concatenate(rows)
+    def allowance(self, part: Part) -> float:
+        """The widest that any number of this part has."""
+        if len(self.margins) == 1:
+            return self.margins[0].allowance
+        pairs = zip(leaves(self.value), self.margins)
+        return max((margin.allowance for leaf, margin in pairs if part.holds(leaf)), default=0.0)
 
     def match(self, result: Any, parts: Sequence[Part]) -> Match:
         fits, used, reshaped = [Fit.RIGHT] * len(parts), 0.0, None

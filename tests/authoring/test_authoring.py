@@ -99,8 +99,8 @@ def f(table, column):
     """
     course = homework(tmp_path, solution, checks)
     assert graded(course, solution)["score"] == 100
-    assert graded(course, solution.replace("2 *", "3 *"))["score"] == 0
-    assert graded(course, solution.replace(".upper()", ""))["score"] == 0
+    assert graded(course, solution.replace("2 *", "3 *"))["score"] == 53  # one of two parts
+    assert graded(course, solution.replace(".upper()", ""))["score"] == 53
 
 
 def test_any_of_several_answers_is_accepted(tmp_path):
@@ -126,7 +126,7 @@ def test_any_of_several_answers_is_accepted(tmp_path):
             f"c = compare(f, {CASES})",
             "not deterministic",
         ),
-        ("def f(w): return w / 0", f"c = compare(f, {CASES})", "NaN or infinity"),
+        ("def f(w): return w / 0", f"c = compare(f, {CASES})", "gives NaN"),
         (
             "def f(w):\n w *= 2\n return w",
             f"c = compare(f, {CASES})",

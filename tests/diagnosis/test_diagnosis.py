@@ -20,9 +20,7 @@ def seen(wrongly, matrix=False):
     for n, m in [(3, 4), (5, 3), (2, 5), (6, 4), (4, 6)]:
         X, lam = rng.normal(size=(n, m)), float(rng.uniform(0.1, 0.9))
         right = X**2 if matrix else X.mean(axis=0)
-        cases.append(
-            Seen({"X": X, "lam": lam}, right, wrongly(right, X, lam), np.array(1e-10), True)
-        )
+        cases.append(Seen({"X": X, "lam": lam}, right, wrongly(right, X, lam), 1e-10, True))
     return cases
 
 
@@ -41,7 +39,12 @@ def seen(wrongly, matrix=False):
         ("constant-factor", lambda r, X, lam: r * 1.7),
         ("constant-offset", lambda r, X, lam: r + 0.3),
         ("first-entry-only", lambda r, X, lam: np.append(r[0] + lam, r[1:])),
-        ("precision", lambda r, X, lam: r.astype(np.float32)),
+        ("combined-factor", lambda r, X, lam: -r * len(X)),
+        ("combined-factor", lambda r, X, lam: 2 * r / len(X)),
+        ("factor-bessel", lambda r, X, lam: r * len(X) / (len(X) - 1)),
+        ("squared", lambda r, X, lam: r**2),
+        ("complement", lambda r, X, lam: 1 - r),
+        ("last-entry-only", lambda r, X, lam: np.append(r[:-1], r[-1] + lam)),
         ("constant", lambda r, X, lam: 0 * r),
         ("collapsed", lambda r, X, lam: r.mean()),
         ("returns-none", lambda r, X, lam: None),
@@ -64,6 +67,7 @@ def test_vector_mistakes_are_named_only_if_they_explain_every_case(name, wrongly
         ("extra-column", lambda r, X, lam: np.column_stack([np.ones(len(r)), r])),
         ("missing-column", lambda r, X, lam: r[:, :-1]),
         ("returns-argument", lambda r, X, lam: X),
+        ("truncated", lambda r, X, lam: r.astype(int)),
     ],
 )
 def test_rearranged_matrices_are_named(name, wrongly):

@@ -1,5 +1,7 @@
 """One bug costs once."""
 
+import textwrap
+
 import pytest
 
 from grader.judge.runs import Runner
@@ -68,9 +70,8 @@ def test_a_caller_that_hides_a_hanging_callees_error_is_run_again(grade):
     result = grade(
         regularizers="def soft_threshold(w, t): return w - t",
         logistic="""
-            def regularized_gradient(theta, X, y, lam, penalty):
+            def predict_proba(theta, X):
                 while True: pass
-            def nll_gradient(theta, X, y): return regularized_gradient(theta, X, y, 0, "l2")
         """,
         optimizers="""
             def proximal_gradient(theta, X, y, lr, steps, lam):
@@ -81,7 +82,7 @@ def test_a_caller_that_hides_a_hanging_callees_error_is_run_again(grade):
                 return theta
         """,
     )
-    assert losers(result) == {"soft_threshold", "regularized_gradient"}
+    assert losers(result) == {"soft_threshold", "predict_proba"}
 
 
 def test_a_caller_is_run_again_once_however_long_the_chain_of_bugs(grade, monkeypatch):
@@ -130,35 +131,23 @@ def regularized_gradient(theta, X, y, lam, penalty):
     assert losers(result) == {"sigmoid"}
 
 
-def test_functions_that_only_call_each_other_earn_nothing(grade):
-    result = grade(
-        linear="""
-            def squared_error(theta, X, y): return rms_error(theta, X, y) ** 2 / 2
-            def rms_error(theta, X, y): return (2 * squared_error(theta, X, y)) ** 0.5
-        """
+def test_wrapping_a_later_or_more_general_function_earns_nothing(marker, tmp_path):
+    (tmp_path / "homework.py").write_text(
+        textwrap.dedent("""
+            import numpy as np
+            def q_norm(w, q): raise NotImplementedError
+            def l1_penalty(w): return q_norm(w, 1)
+            def sigmoid(z): return sigmoid_features(z.ravel(), np.ones(1)).reshape(z.shape)
+            def predict_proba(theta, X): return sigmoid(X @ theta)
+            def regularized_nll(theta, X, y, lam, penalty): return 0.0
+            def nll(theta, X, y): return regularized_nll(theta, X, y, 0, "l2")
+            def proximal_gradient(theta, X, y, lr, steps, lam): raise NotImplementedError
+            def logistic_step(t, x, y, lr): return proximal_gradient(t, x[None], [y], lr, 1, 0)
+            def sigmoid_features(x, omegas): raise NotImplementedError
+        """)
     )
-    assert losers(result) == {"squared_error", "rms_error"}
-    assert not any(row.score for row in result.rows if row.function in losers(result))
-
-
-def test_a_check_that_calls_back_does_not_make_a_circle(grade):
-    """One check of minibatch_sgd calls gradient_descent, which here is built on minibatch_sgd."""
-    result = grade(
-        optimizers="""
-            _right = minibatch_sgd
-            def minibatch_sgd(theta, X, y, lr, steps, batch_size, lam, rng):
-                if len(y) == 1:
-                    return _right(theta, X, y, lr, steps, 1, lam, rng)
-                return _right(theta, X, y, lr, min(steps, 2), batch_size, lam, rng)
-            _descent = gradient_descent
-            def gradient_descent(theta, X, y, lr, max_steps, lam, tol):
-                rng, two = np.random.default_rng(0), [0, 0]
-                drift = minibatch_sgd(theta, X[two], y[two], lr, 3, 1, lam, rng)
-                drift -= _descent(theta, X[two], y[two], lr, 3, lam, 0.0)
-                return _descent(theta, X, y, lr, max_steps, lam, tol) + drift
-        """
-    )
-    assert losers(result) == {"minibatch_sgd"}
+    result = marker.grade(marker.read(tmp_path))
+    assert {row.function for row in result.rows if row.score} == {"predict_proba"}
 
 
 def test_the_graded_function_is_never_replaced_under_another_name(grade):
@@ -179,15 +168,15 @@ def test_a_bug_in_a_private_helper_costs_each_function_that_has_it(grade):
     assert losers(result) == {"squared_error", "rms_error"}
 
 
-def test_a_stub_given_endless_work_costs_only_its_caller(grade):
+def test_a_stand_in_given_endless_work_costs_only_its_caller(grade):
     result = grade(
         optimizers="""
-            def proximal_gradient(*arguments): raise NotImplementedError
+            def gradient_descent(*arguments): raise NotImplementedError
             def newton(theta, X, y, max_steps, lam, tol):
-                return proximal_gradient(theta, X, y, 0.1, 10**12, lam)
+                return gradient_descent(theta, X, y, 0.1, 10**12, lam, -1.0)
         """,
     )
-    assert losers(result) == {"proximal_gradient", "newton"}
+    assert losers(result) == {"gradient_descent", "newton"}
     assert "ran out of time" in lead(result, "newton").output
 
 

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from grader.diagnosis.catalogue import diagnose, fingerprint
+from grader.diagnosis.diagnose import diagnose, fingerprint
+from grader.diagnosis.facts import Code
 from grader.diagnosis.feedback import Feedback
 from grader.kinds.trial import value_of
 from grader.sandbox import protocol, salvage
@@ -136,7 +137,8 @@ def test_any_result_is_judged_wrong_and_explained(assignment, data, encoded):
     verdict = trial.judge(session)
     assert verdict.wrong or check.kind == "property"
     if verdict.wrong:
-        finding = diagnose(assignment.bank.functions[check.function], check, {check.title: verdict})
+        function, code = assignment.bank.functions[check.function], Code(Upload(), assignment.bank)
+        finding = diagnose(function, check, {check.title: verdict}, code).finding
         evidence = trial.evidence(verdict, verdict.wrong[0])
         assert Feedback(Upload(), assignment.settings.limits).failure(evidence, finding).encode()
         assert fingerprint(verdict, Upload())
