@@ -56,7 +56,7 @@ class Marker:
             return grade_suite(
                 self.assignment.checks, Job(upload, bank, settings), self.host(upload)
             )
-        job = Job(upload, bank, settings, only, finds_repairs=find_repairs)
+        job = Job(upload, bank, settings, only, finds_repairs=find_repairs, new_host=self.host)
         result = grade(job, self.host(upload))
         if draw:
             self._add_pictures(result, upload)

@@ -179,6 +179,17 @@ def blocked(functions: list[str]) -> str:
     return f"Waiting for {listed(functions)}, which the check also runs. Fix that first."
 
 
+def charged_once(dearest: str) -> str:
+    return (
+        f"It fails too, but one small change cures both it and {dearest}. That bug is charged "
+        "there, not here."
+    )
+
+
+def after_repair(dearest: str) -> str:
+    return f"This is what remains once the bug that is charged to {dearest} is mended."
+
+
 def stood_in(functions: list[str]) -> str:
     return f"For this result, a correct {listed(functions)} stood in for yours."
 

@@ -70,6 +70,7 @@ class Repair(Struct, frozen=True):
     still_failing: list[str]  # the titles of stability checks that fail for another reason
     files: dict[str, bytes]  # those that change, as they are afterwards
     is_own_work: bool  # false if it makes the code call a graded function that it did not call
+    users: list[str]  # the graded functions that reach the edited code
 
     def applied(self, upload: Upload) -> Upload:
         return replace(upload, files=upload.files | self.files)
@@ -158,6 +159,7 @@ class RepairFinder:
             still_failing,
             files,
             is_own_work=not any(map(self._brings_in_graded, edits)),
+            users=self.users_of(edits[0].definition),
         )
 
     def _brings_in_graded(self, edit: Edit) -> bool:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import time
 import traceback
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..bank import Audience, Bank, Check
 from ..config import Settings
@@ -37,6 +38,7 @@ class Job(Struct):
     rows: list[Row] | None = None  # where the bank is partial, the rows of the whole
     keep_prints: bool = False
     finds_repairs: bool = True
+    new_host: Callable[[Upload], Host] | None = None  # to try a repair on several functions
 
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
@@ -75,12 +77,17 @@ def grade(job: Job, host: Host) -> Result:
     """
     grading = _Grading(job, host)
     try:
-        with closing(host):
+        with closing(host), ExitStack() as other_hosts:
             host.prepare()
             grading.public_cases()
             host.restart()
-            grading.spot_cases()
-            grading.hidden_cases()
+            gradings = [grading, *grading.try_shared_repairs(other_hosts)]
+            for each in gradings:
+                each.spot_cases()
+            grading.settle_shared_repairs()
+            for each in gradings:
+                each.hidden_cases()
+            grading.adopt_hidden_rows()
     except Refusal:
         raise
     except MachineFault as fault:
@@ -88,6 +95,14 @@ def grade(job: Job, host: Host) -> Result:
     except Exception:
         grading.fail(traceback.format_exc())
     return grading.finished()
+
+
+class _SharedRepair(Struct):
+    """A repair that cures several functions, and the grading of the code with it made."""
+
+    grading: _Grading
+    functions: list[str]
+    dearest: str = ""
 
 
 class _Grading:
@@ -103,7 +118,9 @@ class _Grading:
         self.sheet = Scoresheet(rows, self.runner, self.words, job.keep_prints)
         self.memorized: list[str] = []
         self.repairs: dict[str, Repair] = {}  # by function
-        self._standing = list(rows)  # what holds if the grading is cut short
+        self._shared: list[_SharedRepair] = []
+        self._blank = rows
+        self._standing = rows  # what holds if the grading is cut short
 
     def public_cases(self) -> None:
         checks = self._checks("public")
@@ -114,6 +131,43 @@ class _Grading:
         if self.job.finds_repairs:
             self._find_repairs()
         self.result.notices += dict.fromkeys(map(self.words.top_level, self.host.problems))
+
+    def try_shared_repairs(self, hosts: ExitStack) -> list[_Grading]:
+        """Grades the failing functions again under each repair that may cure more than one."""
+        failing = {name for name, row in self.sheet.leads.items() if row.outcome == "failed"}
+        for repair in self.repairs.values():
+            runs = self.runner.runs.values()
+            callers = {run.check.function for run in runs if run.called.intersection(repair.users)}
+            affected = failing & callers.union(repair.users)
+            if not (self.job.new_host and repair.is_own_work and len(affected) > 1):
+                continue
+            upload = repair.applied(self.job.upload)
+            host = hosts.enter_context(closing(self.job.new_host(upload)))
+            host.deadline = self.host.deadline
+            job = replace(self.job, upload=upload, only=list(self.sheet.leads), finds_repairs=False)
+            job.rows = [replace(row) for row in self._blank]
+            repaired = _Grading(job, host)
+            repaired.public_cases()
+            host.close()
+            cured = [name for name in self.sheet.leads if name in affected]
+            cured = [name for name in cured if repaired.earned(name) > self.earned(name)]
+            if len(cured) > 1:
+                self._shared.append(_SharedRepair(repaired, cured))
+                failing -= set(cured)
+        return [shared.grading for shared in self._shared]
+
+    def settle_shared_repairs(self) -> None:
+        """One bug costs once: of the functions that one repair cures, the dearest is charged."""
+        for shared in self._shared:
+            gains = {f: shared.grading.earned(f) - self.earned(f) for f in shared.functions}
+            shared.dearest = max(gains, key=lambda name: (gains[name], name in self.repairs))
+            shared.functions = [f for f in gains if gains[f] > 0 and f != shared.dearest]
+            self._take_over(shared)
+        self._standing = list(self.sheet.rows.values())
+
+    def earned(self, function: str) -> float:
+        rows = self.sheet.rows.values()
+        return sum(row.score for row in rows if row.function == function and not row.hidden)
 
     def spot_cases(self) -> None:
         """A function earns nothing if it works only on the cases that students can read."""
@@ -128,7 +182,6 @@ class _Grading:
             if is_memorized(runs[check.title, "public"].credit, runs[check.key].verdict):
                 self.memorized.append(check.function)
                 self.sheet.forfeit(check)
-        self._standing = list(self.sheet.rows.values())
         if self.memorized:
             self.result.staff_notes.append(
                 f"The public cases pass but most fresh ones fail for {listed(self.memorized, 50)}. "
@@ -142,6 +195,7 @@ class _Grading:
         due = [c for c in checks if c.title not in with_public_half or self._public_share(c)]
         self._run([check for check in due if check.function not in self.memorized])
         self.sheet.decide(checks)
+        self.host.close()
         surprises = [
             name
             for name in dict.fromkeys(check.function for check in public)
@@ -152,6 +206,10 @@ class _Grading:
                 f"Public cases pass but hidden ones fail for {listed(surprises, 50)}. "
                 "The code may be fitted to the public cases, or they may lack a kind of input."
             )
+
+    def adopt_hidden_rows(self) -> None:
+        for shared in self._shared:
+            self._take_over(shared, hidden=True)
 
     def fail(self, reason: str) -> None:
         self.result.staff_notes.append(reason)
@@ -188,6 +246,17 @@ class _Grading:
         for row in self.sheet.rows.values():
             if row.function in self.repairs and row.outcome == "failed" and not row.headline:
                 row.location = failed[row.function].location
+
+    def _take_over(self, shared: _SharedRepair, hidden: bool = False) -> None:
+        """The cured functions get the rows that they earn with the repair made."""
+        for name, row in shared.grading.sheet.rows.items():
+            if row.function not in shared.functions or row.hidden != hidden:
+                continue
+            if row.outcome != "passed" and row.headline:
+                row.output += f"\n\n{feedback.after_repair(shared.dearest)}"
+            elif row.score > self.sheet.rows[name].score:
+                row.excused_by, row.output = [shared.dearest], feedback.charged_once(shared.dearest)
+            self.sheet.rows[name] = row
 
     def _checks(self, audience: Audience) -> list[Check]:
         only = self.job.only

@@ -134,7 +134,9 @@ def _asides(rows: list[Row]) -> list[str]:
         for reason in dict.fromkeys(waiting.values())
     ]
     if excused:
-        lines.append(f"Not charged for calling a failing function: {listed(list(excused), 40)}.")
+        lines.append(
+            f"Not charged, because their bug is charged elsewhere: {listed(list(excused), 40)}."
+        )
     return lines
 
 

@@ -73,6 +73,7 @@ class Handout(Struct):
     ) -> Result:
         rows = [replace(row) for row in self.rows]
         job = Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True)
+        job.new_host = self.host
         job.finds_repairs = self.settings.hints.repair != "nothing"
         result = grade(job, self.host(upload, started))
         for row in result.rows:
