@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         vectors,
     )
     from .errors import AuthorError
+    from .kinds.answer import answer
     from .kinds.body import figure, holds, matches
     from .kinds.choice import one_of
     from .kinds.compare import compare
@@ -36,6 +37,7 @@ _HOMES = {
     ".authoring.strategies": "Numbers always_small arguments classification_problems generators "
     "growing reals regression_problems seeded vectors",
     ".errors": "AuthorError",
+    ".kinds.answer": "answer",
     ".kinds.body": "figure holds matches",
     ".kinds.choice": "one_of",
     ".kinds.compare": "compare",

@@ -19,9 +19,10 @@ from .errors import AuthorError, Refusal
 from .files import cache_folder, read_tree, write_atomically
 from .locating import FROZEN, PACKAGE
 from .seeds import secret_seed, seed_path
+from .upload.sources import module_files
 
 if TYPE_CHECKING:
-    from .authoring.discover import UnitSource
+    from .authoring.discover import Homework, UnitSource
 
 _SHAPES_THE_BANK = ("authoring", "kinds", "sandbox", "suite", "upload", "values")
 _BANKS_KEPT = 20
@@ -98,6 +99,11 @@ class Assignment:
         return read_tree(self.reference)
 
     @cached_property
+    def modules(self) -> dict[str, str]:
+        """The reference's Python files and notebooks, by the name of their module."""
+        return module_files(self.reference_files)
+
+    @cached_property
     def given_files(self) -> dict[str, bytes]:
         """What is handed out and stands beside student code, by its path there."""
         paths = given_paths(self.folder, self.settings)
@@ -157,8 +163,10 @@ class Assignment:
         if missing := [name for name in self.units if name not in units]:
             units.update(zip(missing, map(unpack_unit, self._drawn(missing))))
         digest = hashlib.sha256("".join(units[name][1] for name in self.units).encode())
-        modules = [path.stem for path in sorted(self.reference.glob("[!_]*.py"))]
-        bank = Bank(digest.hexdigest()[:16], [units[name][0] for name in self.units], modules)
+        modules = [name for name in self.modules if not name.startswith("_")]
+        notebooks = [name for name in modules if self.modules[name].endswith(".ipynb")]
+        drawn = [units[name][0] for name in self.units]
+        bank = Bank(digest.hexdigest()[:16], drawn, modules, notebooks)
         self._check_names(bank)
         self._drop_unmet(bank)
         return bank
@@ -168,9 +176,12 @@ class Assignment:
         return [] if self.settings.suite else [self.unit_source(name) for name in self.units]
 
     def unit_source(self, name: str) -> UnitSource:
+        return self.homework().unit(name)
+
+    def homework(self) -> Homework:
         from .authoring.discover import homework
 
-        return homework(self.folder, self.settings, self.bank_folder.name).unit(name)
+        return homework(self.folder, self.settings, self.bank_folder.name)
 
     def frozen_files(self) -> dict[str, bytes]:
         """All that grading needs, with the bank in place of the secret seed."""
@@ -201,30 +212,38 @@ class Assignment:
     def _drop_unmet(self, bank: Bank) -> None:
         """A property that spans units is left out while one of them is off."""
         some_off = len(self.units) < len({*self.settings.units, *self.settings.optional_units})
+        present = {*bank.functions, *bank.given}
         for unit in bank.units:
-            unmet = [check for check in unit.checks if not bank.functions.keys() >= {*check.needs}]
+            unmet = [check for check in unit.checks if not present.issuperset(check.needs)]
             for check in unmet:
                 if check.kind == "values" or not some_off:
-                    absent = next(name for name in check.needs if name not in bank.functions)
+                    absent = next(name for name in check.needs if name not in present)
                     raise AuthorError(
                         f'"{check.title}" calls {absent}, which no unit that is on checks, so '
-                        "students would not have it."
+                        "students would not have it. To hand it out, add `# given` to its `def`."
                     )
             unit.checks = [check for check in unit.checks if check not in unmet]
 
     def _check_names(self, bank: Bank) -> None:
         if len(bank.functions) < sum(len(unit.functions) for unit in bank.units):
             raise AuthorError("Two units check functions of the same name. Rename one of them.")
+        for item in bank.wanted():
+            if item.file in self.given_files:
+                raise AuthorError(
+                    f"{FILE_NAME}: `given` would hand out {item.file}, which holds the solution. "
+                    "Students get its template anyway; name only the other files."
+                )
         for name in self.settings.weights.keys() - bank.functions.keys():
             code = b"\n".join(self.reference_files.values())
-            defined = any(
-                f"{word} {name}{after}".encode() in code
-                for word in ("def", "class")
-                for after in "(:"
+            forms = (
+                f"def {name}(",
+                f"class {name}(",
+                f"class {name}:",
+                f"\n{name} =",
+                f'"{name} =',
             )
-            if (
-                not defined and name not in self.reference_files
-            ):  # it may belong to a unit that is off
+            # It may belong to a unit that is off.
+            if not (name in self.reference_files or any(form.encode() in code for form in forms)):
                 raise AuthorError(
                     f"{FILE_NAME}: `weights.{name}` is not in the reference. "
                     + choices(name, list(bank.functions))

@@ -47,6 +47,7 @@ class Function(Struct):
     changes: list[int] = []  # the arguments that it is meant to change in place
     reads: list[int] = []  # the arguments that the reference's version makes use of
     is_class: bool = False
+    is_answer: bool = False  # a variable at the top level
     uses: list[str] = []  # all that the reference's version reaches
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
@@ -103,6 +104,7 @@ class Unit(Struct):
     figures: list[Figure] = []
     rows: list[Row] = []  # a migrated suite brings its own, with their points
     plan: bytes = b""  # and what `grader.suite` needs to run it
+    given: dict[str, str] = {}  # the module of each handed-out function that a check calls
 
 
 class Bank(Struct, dict=True):
@@ -111,6 +113,7 @@ class Bank(Struct, dict=True):
     digest: str
     units: list[Unit]
     modules: list[str]  # all of the homework's, including those of units that are off
+    notebooks: list[str] = []  # those of them that are handed out as notebooks
 
     @cached_property
     def functions(self) -> dict[str, Function]:
@@ -120,6 +123,11 @@ class Bank(Struct, dict=True):
     @cached_property
     def checks(self) -> list[Check]:
         return [check for unit in self.units for check in unit.checks]
+
+    @cached_property
+    def given(self) -> dict[str, str]:
+        pairs = (pair for unit in self.units for pair in unit.given.items())
+        return {name: module for name, module in pairs if name not in self.functions}
 
     def may_use(self, check: Check) -> frozenset[str]:
         """The functions for which the reference may stand in while this check runs."""
@@ -149,7 +157,9 @@ class Bank(Struct, dict=True):
     def wanted(self) -> list[Wanted]:
         files: dict[str, Wanted] = {}
         for function in self.functions.values():
-            file = files.setdefault(function.module, Wanted(function.module, [], function.template))
+            suffix = ".ipynb" if function.module in self.notebooks else ".py"
+            blank = Wanted(function.module, [], function.template, suffix)
+            file = files.setdefault(function.module, blank)
             if not function.is_script:
                 file.functions.append(function.name)
         return list(files.values())
@@ -166,7 +176,7 @@ class Bank(Struct, dict=True):
                 for f in unit.functions
             ]
             units.append(replace(unit, functions=functions, checks=checks))
-        return Bank("public", units, self.modules)
+        return Bank("public", units, self.modules, self.notebooks)
 
 
 class _StoredUnit(Struct):

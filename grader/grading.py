@@ -16,6 +16,7 @@ from .sandbox.confined import ConfinedHost
 from .sandbox.forkserver import ForkServer
 from .sandbox.host import Host
 from .upload.matching import Upload, read_upload
+from .upload.sources import source_of
 
 
 class Marker:
@@ -36,9 +37,13 @@ class Marker:
         return read_upload(path, bank.wanted(), bank.modules)
 
     def reference(self) -> Upload:
+        """The whole of it, with any file that it reads, to answer for stand-ins."""
         modules = {item.module: item.file for item in self.assignment.bank.wanted()}
-        upload = Upload(dict(self.assignment.reference_files), modules)
-        return upload.with_given(self.assignment.given_files)
+        files = {
+            name: source_of(name, data).encode() if name.endswith(".ipynb") else data
+            for name, data in self.assignment.reference_files.items()
+        }
+        return Upload(files, modules).with_given(self.assignment.given_files)
 
     def grade(
         self,
@@ -83,7 +88,8 @@ class Marker:
         if self._spawner is None:
             from .sandbox.plain import PlainHost
 
-            return PlainHost(replace(order, reference=self.assignment.reference_files), limits, end)
+            files = self.assignment.reference_files | self.assignment.given_files
+            return PlainHost(replace(order, reference=files), limits, end)
         answers = replace(load_order(self.reference(), bank, settings), forbidden=[])
         oracle = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
         return ConfinedHost(order, limits, end, self._spawner, oracle, self._width)

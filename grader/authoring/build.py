@@ -25,10 +25,10 @@ from ..kinds.reference import Alternative, Reference
 from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
-from ..upload.sources import fingerprint
+from ..upload.sources import fingerprint, source_of
 from ..values.codec import Rng, encode
 from ..values.tree import as_array
-from .discover import Graded, UnitSource, homework, template_for
+from .discover import Graded, UnitSource, homework
 from .draw import count_for, draw, draw_large
 
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
@@ -55,6 +55,10 @@ def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
         function, checks = msgpack.decode(packed, type=tuple[Function, list[Check]])
         units[function.unit].functions.append(function)
         units[function.unit].checks += checks
+    for source in sources:
+        unit = units[source.name]
+        called = {name for check in unit.checks for name in check.needs}
+        unit.given = {name: home for name, home in source.given_functions.items() if name in called}
     return list(units.values())
 
 
@@ -67,7 +71,15 @@ def try_locally(trial: Trial, reference: Reference) -> Verdict:
 
 def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
     unit = recipe.unit(task[0])
-    graded, reference = unit.graded[task[1]], unit.reference
+    graded = unit.graded[task[1]]
+    with unit.homework.errors_placed(graded.specs[0]):
+        return msgpack.encode(_function_and_checks(recipe, unit, graded))
+
+
+def _function_and_checks(
+    recipe: Recipe, unit: UnitSource, graded: Graded
+) -> tuple[Function, list[Check]]:
+    reference = unit.reference
     changes = _declared_changes(graded)
     checks: list[Check] = []
     public: list[tuple[Spec, Verdict]] = []
@@ -76,35 +88,38 @@ def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
         for stated in graded.specs:
             seconds = stated.seconds or recipe.settings.limits.call_seconds
             spec = replace(stated, changes=changes, large_seconds=LARGE_TIME_FACTOR * seconds)
-            for audience, cases in _cases_by_audience(spec, recipe, reference):
-                trial, example = spec.prepare(cases, reference), {**cases[0], **example}
-                trial.parameters = graded.parameters
-                verdict = try_locally(trial, reference)
-                conventions = audience == "public" and not public and bool(graded.parameters)
-                _require_pass(spec, verdict, conventions)
-                checks.append(_check(spec, verdict, audience, conventions))
-                if audience == "public":
-                    public.append((spec, verdict))
+            with unit.homework.errors_placed(spec):
+                for audience, cases in _cases_by_audience(spec, recipe, reference):
+                    trial, example = spec.prepare(cases, reference), {**cases[0], **example}
+                    trial.parameters = graded.parameters
+                    verdict = try_locally(trial, reference)
+                    conventions = audience == "public" and not public and bool(graded.parameters)
+                    _require_pass(spec, verdict, conventions)
+                    checks.append(_check(spec, verdict, audience, conventions))
+                    if audience == "public":
+                        public.append((spec, verdict))
         trials = [(spec, verdict.trial) for spec, verdict in public]
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, trials, reference) for item in catalogued]
         mistakes += _misread(graded, example, trials, reference)
-    beside = [item for item in unit.graded.values() if item.module == graded.module]
     function = Function(
         name=graded.name,
         unit=unit.name,
         module=graded.module,
         parameters=graded.parameters,
-        template=fingerprint(template_for(beside)),
+        template=fingerprint(
+            source_of(unit.homework.modules[graded.module], unit.template(graded.module))
+        ),
         ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
         private=_private_parts(graded, [verdict for _, verdict in public]),
         changes=[index for index, name in enumerate(graded.parameters) if name in changes],
         reads=_arguments_read(graded, example),
         is_class=inspect.isclass(graded.target),
+        is_answer=graded.is_answer,
         uses=sorted(reference.uses(graded.name)),
         packed_mistakes=Raw(msgpack.encode(mistakes)),
     )
-    return msgpack.encode((function, checks))
+    return function, checks
 
 
 def _declared_changes(graded: Graded) -> list[str]:

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import importlib
 import inspect
+import os
+import re
 import sys
 import traceback
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from ..config import Settings
+from ..config import FILE_NAME, Settings, given_paths
 from ..errors import AuthorError
-from ..files import import_folder
+from ..files import import_folder, read_tree, unpacked
+from ..kinds.answer import AnswerSpec
 from ..kinds.reference import Alternative, Reference
 from ..kinds.spec import Spec
 from ..kinds.trial import Figure
-from .template import template
+from ..sandbox.loader import names_bound
+from ..sandbox.scripts import script_module
+from ..sandbox.trusted import ReferenceImporter
+from ..upload.reading import Unreadable
+from ..upload.sources import is_code, module_files, place, python_of
+from .template import Cut, handed_out, has_markers
 
 T = TypeVar("T")
 _KINDS = ["values", "property", "stability"]
@@ -42,13 +53,26 @@ def data_file(name: str) -> Path | None:
 
 
 class Homework:
+    """An assignment's own code, imported into this process: the reference and the checks."""
+
     def __init__(self, folder: Path, settings: Settings, version: str) -> None:
         self.folder, self.settings, self.version = folder, settings, version
         self.reference_folder = folder / settings.reference
+        self.checks_folder = folder / settings.checks
         self._units: dict[str, UnitSource] = {}
+        self._files = read_tree(self.reference_folder)
+        self.modules = module_files(self._files)
+        paths = given_paths(folder, settings)
+        self.given_files = {name: path.read_bytes() for name, path in paths.items()}
+        self.given_modules = module_files(self.given_files)
+        folders = [self.reference_folder]
+        if self.given_files:  # the reference finds them where a student's code does
+            folders.append(unpacked(self.given_files))
+            os.chdir(folders[-1])
+        mentioned = re.findall(rb"\w+", b" ".join(read_tree(self.checks_folder).values()))
         importlib.invalidate_caches()
-        import_folder("reference", self.reference_folder)
-        import_folder("_checks", folder / settings.checks)
+        ReferenceImporter("reference", folders, {word.decode() for word in set(mentioned)})
+        import_folder("_checks", self.checks_folder)
 
     def unit(self, name: str) -> UnitSource:
         if name not in self._units:
@@ -58,49 +82,119 @@ class Homework:
     def module(self, name: str) -> ModuleType:
         writing, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
-            return importlib.import_module(name)
-        except Exception as error:
-            raise _located(error, self.folder, name) from None
+            with self.errors_placed():
+                return importlib.import_module(name)
         finally:
             sys.dont_write_bytecode = writing
 
+    def source(self, module: str) -> str:
+        """A module of the reference, as plain Python."""
+        return python_of(self.modules[module], self._files[self.modules[module]])
+
+    def template(self, module: str, graded: Sequence[Graded] = ()) -> bytes:
+        """What is handed out for a module of the reference that holds `graded`."""
+        file = self.modules[module]
+        data, shown = self._files[file], f"{self.settings.reference}/{file}"
+        is_marked = has_markers(shown, data)
+        checked = [item.name for item in graded if not all(s.hidden_only for s in item.specs)]
+        if is_marked:  # most of the file is kept, and must not hold the work of a unit that is off
+            units = map(self.unit, self.settings.units + self.settings.optional_units)
+            graded = [g for unit in units for g in unit.graded.values() if g.module == module]
+        elif file.endswith("__init__.py") and not graded:
+            is_marked = not _definitions(self.source(module))
+        siblings = self.modules.keys() - self.given_modules.keys()
+        cut = Cut([item.name for item in graded], is_marked, siblings)
+        return handed_out(shown, data, cut, checked)
+
     def declared(self, kind: type[T], *parts: str) -> list[T]:
         """What a file of the checks folder holds at its top level, alone or in lists."""
-        if not self.folder.joinpath(self.settings.checks, *parts).with_suffix(".py").exists():
+        if not self.checks_folder.joinpath(*parts).with_suffix(".py").exists():
             return []
-        values = vars(self.module(".".join(["_checks", *parts]))).values()
-        items = (item for value in values for item in (value if type(value) is list else [value]))
+        items = list(vars(self.module(".".join(["_checks", *parts]))).values())
+        for _ in range(2):  # `answer` gives a list, which may stand in another
+            items = [inner for item in items for inner in (item if type(item) is list else [item])]
         return list({id(item): item for item in items if isinstance(item, kind)}.values())
 
     def alternatives(self, unit: str, folder: str) -> list[Alternative]:
         found = self.declared(Alternative, unit) + self.declared(Alternative, folder, unit)
         return [item for item in found if item.is_mistake == (folder == "mistakes")]
 
+    @contextlib.contextmanager
+    def errors_placed(self, spec: Spec | None = None) -> Iterator[None]:
+        """Whatever goes wrong becomes one message, with the line of the author's behind it."""
+        try:
+            yield
+        except _PlacedError:
+            raise
+        except (Exception, SystemExit) as error:
+            places = self._places(error, spec)
+            if isinstance(error, (AuthorError, Unreadable)):
+                what = str(error)
+            elif isinstance(error, ImportError) and (error.name or "").startswith("reference"):
+                what = f"that name is not in the reference ({str(error).partition(' (')[0]})"
+            else:
+                what = f"{type(error).__name__}: {getattr(error, 'msg', None) or error}"
+            if len(places) > 1:
+                what += f"\nIt was reached from {places[0]}."
+            lines = [": ".join([*places[-1:], what]), *self.data_advice()]
+            raise _PlacedError("\n".join(lines)) from None
 
-def _located(error: Exception, folder: Path, module: str) -> AuthorError:
-    """A failed import, with the line of the author's that caused it."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
-    own = [frame for frame in own if frame.name == "<module>"] or own
-    where = f"{own[-1].filename}, line {own[-1].lineno}" if own else module
-    if isinstance(error, AuthorError):
-        what = str(error)
-    elif isinstance(error, ImportError) and (error.name or "").startswith("reference"):
-        what = f"that name is not in the reference ({str(error).partition(' (')[0]})"
-    else:
-        what = f"{type(error).__name__}: {error}"
-    return AuthorError(f"{where}: {what}")
+    def _places(self, error: BaseException, spec: Spec | None) -> list[str]:
+        """The author's lines that led to an error, outermost first."""
+        frames = list(spec.frames if spec else ())
+        for raised in filter(None, [error, error.__context__]):
+            stack = traceback.walk_tb(raised.__traceback__)
+            frames += [(frame.f_code.co_filename, line) for frame, line in stack]
+            if isinstance(raised, SyntaxError):
+                frames.append((raised.filename or "", raised.lineno or 0))
+        places = []
+        for file, line in frames:
+            path = Path(file)
+            if path.is_relative_to(self.reference_folder) or path.is_relative_to(
+                self.checks_folder
+            ):
+                shown = os.path.relpath(path, self.folder)
+                places.append(place(shown, python_of(file, path.read_bytes()), line))
+        return list(dict.fromkeys(places))
+
+    def data_advice(self) -> list[str]:
+        """About files that the reference names, and that students would not have."""
+        code = b" ".join(self._files[file] for file in self.modules.values())
+        named = {name.decode() for name in re.findall(rb"""['"]([\w./-]+\.\w+)\\?['"]""", code)}
+        beside = [name for name in self._files if Path(name).name in {Path(n).name for n in named}]
+        above = [name for name in named if os.path.isfile(self.folder / name)]
+        return [
+            f"The reference names {name}, which students do not get. If it reads that file, add "
+            f'`given = ["{name}"]` to {FILE_NAME}.'
+            for name in sorted({*beside, *above} - self.given_files.keys())
+            if not is_code(name) and name not in self.settings.data.values()
+        ]
+
+
+class _PlacedError(AuthorError):
+    """An author's error whose message already says where it is."""
+
+
+def _definitions(source: str) -> dict[str, str]:
+    """Each top-level function and class, in a form that can be compared."""
+    statements = ast.parse(source).body
+    return {
+        s.name: ast.dump(s) for s in statements if isinstance(s, (ast.FunctionDef, ast.ClassDef))
+    }
 
 
 @dataclass
 class Graded:
-    """A function, class or script of the reference, with its checks."""
+    """A function, class, variable or script of the reference, with its checks."""
 
     name: str
     module: str
-    path: Path
     target: Any
     specs: list[Spec]
+
+    @property
+    def is_answer(self) -> bool:
+        return isinstance(self.specs[0], AnswerSpec)
 
     @property
     def parameters(self) -> list[str]:
@@ -114,36 +208,55 @@ class Graded:
         return alternative.target is self.target
 
 
-def template_for(graded: list[Graded]) -> str:
-    """The source handed out for the one file that holds all of `graded`."""
-    source = graded[0].path.read_text(encoding="utf-8-sig")
-    is_script = any(isinstance(item.target, str) for item in graded)
-    return template(source, [item.name for item in graded], is_script)
-
-
 class UnitSource:
+    """One file of checks, with what it grades, and the mistakes and variants that go with it."""
+
     def __init__(self, homework: Homework, name: str) -> None:
         self.homework, self.name = homework, name
         specs = homework.declared(Spec, name)
         if not specs:
             file = f"{homework.settings.checks}/{name}.py"
             raise AuthorError(f"The unit {name} has no checks: {file} should declare them.")
-        for title, count in Counter(spec.title for spec in specs).items():
-            if count > 1:
-                raise AuthorError(f'Two checks are titled "{title}". Give one a `title=`.')
         self.graded: dict[str, Graded] = {}
+        titles = Counter(spec.title for spec in specs)
         for spec in sorted(specs, key=self._position):
-            module = self._home(spec)
-            path = homework.reference_folder / f"{module}.py"
-            blank = Graded(spec.function, module, path, spec.target, [])
-            self.graded.setdefault(spec.function, blank).specs.append(spec)
-        for graded in self.graded.values():
-            if graded.specs[0].kind != "values":
-                raise AuthorError(
-                    f"{graded.name} has no check of its values, so a constant could earn its "
-                    'points. Add `compare(...)`, or give a check `kind="values"`.'
-                )
+            with homework.errors_placed(spec):
+                self._add(spec, titles[spec.title])
         self.figures = homework.declared(Figure, name)
+
+    def _add(self, spec: Spec, with_its_title: int) -> None:
+        blank = Graded(spec.function, self._home(spec), spec.target, [])
+        graded = self.graded.setdefault(spec.function, blank)
+        graded.specs.append(spec)
+        if graded.module != blank.module:
+            raise AuthorError(
+                f"Both {graded.module} and {blank.module} have a {graded.name} that is checked. "
+                "Rename one of them."
+            )
+        if with_its_title > 1:
+            raise AuthorError(f'Two checks are titled "{spec.title}". Give one a `title=`.')
+        if graded.specs[0].kind != "values":
+            raise AuthorError(
+                f"{graded.name} has no check of its values, so a constant could earn its "
+                'points. Add `compare(...)`, or give a check `kind="values"`.'
+            )
+
+    def template(self, module: str) -> bytes:
+        graded = [item for item in self.graded.values() if item.module == module]
+        return self.homework.template(module, graded)
+
+    @cached_property
+    def given_functions(self) -> dict[str, str]:
+        """Those that students get whole, in a given file or in this unit's, with their modules."""
+        homework, given = self.homework, {}
+        for module, file in homework.given_modules.items():
+            source = python_of(file, homework.given_files[file])
+            given.update(dict.fromkeys(_definitions(source), module))
+        for module in dict.fromkeys(item.module for item in self.graded.values()):
+            kept = _definitions(python_of(homework.modules[module], self.template(module)))
+            whole = _definitions(homework.source(module)).items() & kept.items()
+            given.update((name, module) for name, _ in sorted(whole))
+        return given
 
     @cached_property
     def mistakes(self) -> list[Alternative]:
@@ -157,23 +270,42 @@ class UnitSource:
     def reference(self) -> Reference:
         """With the accepted variants of this unit, and of those whose code it reaches."""
         names = self._modules_reached()
-        units = dict.fromkeys([self.name, *names])
+        units = dict.fromkeys([self.name, *(name.rpartition(".")[2] for name in names)])
         variants = [item for unit in units for item in self.homework.alternatives(unit, "variants")]
-        folder = self.homework.reference_folder
+        homework = self.homework
         # A property may call any function of the homework, reached by this unit's code or not.
-        modules = [
-            self.homework.module(f"reference.{path.stem}")
-            for path in sorted(folder.glob("[!_]*.py"), key=lambda path: path.stem in names)
+        others = [
+            module
+            for module, file in (homework.given_modules | homework.modules).items()
+            if not Path(file).name.startswith("_") and self._defines_something(module, file)
         ]
-        return Reference(folder, modules, variants)
+        modules = [homework.module(f"reference.{module}") for module in [*others, *names]]
+        answers = {name: item.target for name, item in self.graded.items() if item.is_answer}
+        return Reference(
+            homework.reference_folder,
+            modules,
+            variants,
+            answers,
+            self.given_functions,
+            homework.given_files,
+        )
+
+    def _defines_something(self, module: str, file: str) -> bool:
+        """A script that only trains or plots need not be run."""
+        given = self.homework.given_files
+        source = python_of(file, given[file]) if file in given else self.homework.source(module)
+        return bool(re.search(r"(?m)^(def|class) ", source))
 
     def owner(self, alternative: Alternative) -> Graded:
         for graded in self.graded.values():
             if graded.is_replaced_by(alternative):
                 return graded
         name = getattr(alternative.target, "__name__", alternative.target)
+        code = alternative.code
+        where = os.path.relpath(inspect.getfile(code), self.homework.folder)
         raise AuthorError(
-            f"{alternative.id} replaces {name}, which the unit {self.name} does not check."
+            f"{where}, line {inspect.getsourcelines(code)[1]}: {alternative.id} replaces {name}, "
+            f"which the unit {self.name} does not check."
         )
 
     def _own(self, alternatives: list[Alternative]) -> list[Alternative]:
@@ -193,22 +325,38 @@ class UnitSource:
 
     def _home(self, spec: Spec) -> str:
         if isinstance(spec.target, str) and spec.target.endswith(".py"):
-            if not hasattr(self.homework.module(f"reference.{spec.target[:-3]}"), "main"):
+            if not hasattr(self.homework.module(f"reference.{script_module(spec.target)}"), "main"):
                 raise AuthorError(f"The reference's {spec.target} needs a `main()` function.")
-            return spec.target[:-3]
-        package, _, module = getattr(spec.target, "__module__", "").partition(".")
+            return script_module(spec.target)
+        package, _, module = (getattr(spec.target, "__module__", None) or "").partition(".")
         if package != "reference":
             raise AuthorError(
                 f'"{spec.title}": {spec.function} is not in the reference. Import it from there: '
                 f"`from reference.{self.name} import ...`."
             )
+        file = self.homework.modules.get(module, "")
+        if module in self.homework.given_modules:
+            raise AuthorError(
+                f"{spec.function} is in a file that `given` hands out whole, solution and all. "
+                "Students get the template of a graded file anyway; take that file out of `given`."
+            )
+        if Path(file).name in ("", "__init__.py"):
+            raise AuthorError(
+                f"{spec.function} is in an __init__.py. Move it to a file of its own."
+            )
         return module
 
     def _position(self, spec: Spec) -> tuple[str, int, int]:
         """Rows follow the order of the reference's file."""
-        if spec.kind not in _KINDS:
-            raise AuthorError(f'"{spec.title}": `kind` must be one of {", ".join(_KINDS)}.')
-        home = self._home(spec)
-        names = list(vars(self.homework.module(f"reference.{home}")))
+        with self.homework.errors_placed(spec):
+            if spec.kind not in _KINDS:
+                raise AuthorError(f'"{spec.title}": `kind` must be one of {", ".join(_KINDS)}.')
+            home = self._home(spec)
+        names = _names_in_order(self.homework.source(home))
         line = names.index(spec.function) if spec.function in names else 0
         return home, line, _KINDS.index(spec.kind)
+
+
+@lru_cache(maxsize=32)
+def _names_in_order(source: str) -> list[str]:
+    return [name for statement in ast.parse(source).body for name in names_bound(statement)]

@@ -43,7 +43,9 @@ class Job(Struct):
 
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
     functions = {
-        name: Graded("" if f.is_script else f.module, f.ranks, f.private, f.changes, f.is_class)
+        name: Graded(
+            "" if f.is_script else f.module, f.ranks, f.private, f.changes, f.is_class, f.is_answer
+        )
         for name, f in bank.functions.items()
     }
     limits, imports = settings.limits, settings.imports
@@ -56,6 +58,9 @@ def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
         imports.forbidden,
         limits.result_mb << 20,
         limits.memory_mb << 20,
+        home=upload.home,
+        given=bank.given,
+        given_files=upload.given,
     )
 
 
@@ -198,7 +203,7 @@ class _Grading:
         self.host.close()
         surprises = [
             name
-            for name in dict.fromkeys(check.function for check in public)
+            for name in dict.fromkeys(check.function for check in public if check.points != 0)
             if (lead := self.sheet.leads.get(name)) and lead.hidden and lead.outcome != "error"
         ]
         if surprises:

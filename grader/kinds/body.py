@@ -274,7 +274,9 @@ class BodySpec(CompareSpec, kw_only=True):
             if came.reply.fault:
                 raise reference_failed(self.title, came.reply.fault, calls)
             raise AuthorError(f'"{self.title}" fails for the reference: {came.claim}\n{calls}')
-        if self.function not in functions_called(verdict.cases[0].transcript):
+        called = functions_called(verdict.cases[0].transcript)
+        through_given = (reference.uses(name) for name in called if name in reference.given)
+        if self.function not in called.union(*through_given):
             raise AuthorError(
                 f'"{self.title}" never calls student.{self.function}, so the template passes it.'
             )

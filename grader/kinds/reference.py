@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import AuthorError
 from ..sandbox.local import LocalSession
-from ..sandbox.scripts import run_among_files
+from ..sandbox.scripts import run_among_files, script_module
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,17 @@ class Reference:
     """Runs the staff's solution in this process, while the bank is drawn."""
 
     def __init__(
-        self, folder: Path, modules: list[ModuleType], variants: list[Alternative]
+        self,
+        folder: Path,
+        modules: list[ModuleType],
+        variants: list[Alternative],
+        answers: dict[str, Any],
+        given: Collection[str],
+        given_files: dict[str, bytes],
     ) -> None:
-        self._folder, self._variants = folder, variants
-        self._modules = {module.__name__.rpartition(".")[2]: module for module in modules}
+        self.given = given  # the functions that students get whole
+        self._folder, self._variants, self._given_files = folder, variants, given_files
+        self._modules = {module.__name__.partition(".")[2]: module for module in modules}
         self._uses: dict[str, set[str]] = {}
         self._functions = _Functions(
             (name, item)
@@ -82,6 +89,7 @@ class Reference:
             for name, item in vars(module).items()
             if getattr(item, "__module__", None) == module.__name__
         )
+        self._functions.update(answers)
         self._functions[".script"] = self._run_script
         self._spaces = [self._functions, *map(vars, modules)]
 
@@ -91,7 +99,7 @@ class Reference:
     def uses(self, name: str) -> set[str]:
         """The definitions that the code of this one, or of this script, may come to call."""
         if name not in self._uses:
-            script = self._modules.get(name.removesuffix(".py")) if name.endswith(".py") else None
+            script = self._modules.get(script_module(name)) if name.endswith(".py") else None
             found = self._uses[name] = set()
             pending = [script.main if script else self._functions.get(name)]
             while pending:
@@ -133,8 +141,9 @@ class Reference:
     def _run_script(
         self, script: str, arguments: list[str], inputs: dict[str, str], outputs: list[str]
     ) -> dict[str, str | None]:
-        main = self._modules[script.removesuffix(".py")].main
-        return run_among_files(main, [script, *arguments], inputs, outputs, 1 << 28)
+        main = self._modules[script_module(script)].main
+        files: dict[str, str | bytes] = {**self._given_files, **inputs}
+        return run_among_files(main, [script, *arguments], files, outputs, 1 << 28)
 
 
 def _names_in(item: Any) -> set[str]:

@@ -6,6 +6,7 @@ import ast
 import inspect
 import re
 import textwrap
+import traceback
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -60,6 +61,7 @@ class Spec(Struct, kw_only=True, eq=False):
     curve: Curve | None = None
     leaderboard: str | None = None
     large_seconds: float = 0.0  # for a call on a large case; set when the bank is drawn
+    frames: Sequence[tuple[str, int]] = ()  # the calls that stated it, to place an author's error
 
     @classmethod
     def stated(cls: type[S], options: dict[str, Any], claim: str = "") -> S:
@@ -71,7 +73,9 @@ class Spec(Struct, kw_only=True, eq=False):
             options["changes"] = (options["changes"],)
         if options["cases"] is None:  # only fixed examples, or the one call without arguments
             options.update(examples=options["examples"] or [{}], count=0)
-        return cls(target=target, **options)
+        stack = traceback.walk_stack(inspect.currentframe())
+        frames = [(frame.f_code.co_filename, line) for frame, line in stack]
+        return cls(target=target, frames=frames[::-1], **options)
 
     @property
     def function(self) -> str:

@@ -11,13 +11,15 @@ from pathlib import Path
 from msgspec import msgpack
 
 from ..assignment import Assignment
-from ..config import Imports, Settings
+from ..authoring.template import GIVEN, solutions, texts_of
+from ..config import FILE_NAME, Imports, Settings, given_paths
 from ..errors import AuthorError
 from ..files import list_tree
 from ..judge.grade import unfinished_rows
 from ..locating import PACKAGE
 from ..report.html import templates as pages
 from ..student.handout import FILE, Handout
+from ..upload.sources import is_code, python_of
 from .subjects import templates
 
 # The files and folders of the package that the self-check needs. Nothing else is handed out.
@@ -26,7 +28,7 @@ STUDENT_PARTS = (
     *("text.py", "diagnosis", "judge", "kinds", "report", "sandbox", "student", "upload", "values"),
 )
 _NEEDS = [
-    "numpy>=2.2",
+    "numpy>=1.26",
     'tomli; python_version < "3.11"',
     "msgspec>=0.19",
     "pytest",
@@ -40,6 +42,7 @@ _TESTS = '''"""`pytest` runs the same checks as `python -m grader check`."""
 from grader.student.testing import result, test_homework, test_python_version  # noqa: F401
 '''
 _TELLING_LENGTH = 30  # shorter code turns up anywhere
+_TELLING_LINE = 20  # likewise, of one line that the author marked as a solution
 
 
 def handout_files(assignment: Assignment) -> dict[str, bytes]:
@@ -53,27 +56,38 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
         python=settings.python,
         limits=settings.limits,
         imports=settings.imports,
-        given=settings.given,
     )
     withheld = sum(row.max_score for row in rows if row.hidden)
-    data = Handout(shared, bank.public(), [row for row in rows if not row.hidden], withheld)
-    stubs = templates(assignment)
+    data = Handout(
+        shared,
+        bank.public(),
+        [row for row in rows if not row.hidden],
+        withheld,
+        list(assignment.given_files),
+    )
+    work = templates(assignment)
     write_up = pages.get_template("write_up.md").render(
         settings=settings,
         rows=rows,
         withheld=withheld,
-        files=list(_described(stubs)),
+        files=list(_described(work)),
         first=next(iter(bank.functions)),
     )
     files = {
-        **stubs,
+        **work,
         "README.md": write_up.encode(),
         "requirements.txt": requirements(settings.imports).encode(),
         "test_homework.py": _TESTS.encode(),
         **engine_files(STUDENT_PARTS),
         f"grader/student/{FILE}": msgpack.encode(data),
     }
+    if taken := sorted(name for name in assignment.given_files if name in files):
+        raise AuthorError(
+            f"{FILE_NAME}: `given` names {taken[0]}, and the handout has its own file of that name."
+        )
+    files |= assignment.given_files
     require_no_secret(files, assignment)
+    _require_no_solution_line(files, assignment)
     return files
 
 
@@ -120,20 +134,53 @@ def require_no_secret(files: dict[str, bytes], assignment: Assignment) -> None:
             )
 
 
+def _require_no_solution_line(files: dict[str, bytes], assignment: Assignment) -> None:
+    """Markers cut a solution, but a copy of it may stand in a comment, a text or a given file."""
+    for name, data in assignment.given_files.items():
+        for where, _ in solutions(name, data) if is_code(name) else ():
+            raise AuthorError(f"{where}: this file is `given` whole, with its solution in it.")
+    texts = [
+        (where, _squeezed(text))
+        for name, data in files.items()
+        if not name.startswith("grader/")
+        for where, text in (texts_of(name, data) if is_code(name) else [(name, str(data))])
+    ]
+    for file in assignment.modules.values():
+        shown = f"{assignment.settings.reference}/{file}"
+        for begins, lines in solutions(shown, assignment.reference_files[file]):
+            for line in filter(_is_telling, lines):
+                code = _squeezed(line.partition(" #")[0])
+                if found := next((where for where, text in texts if code in text), None):
+                    raise AuthorError(
+                        f"{begins}: a line of this solution also stands in the handout's "
+                        f"{found.removesuffix(', line')}:\n    {line.strip()}\nRemove it there or, "
+                        f"if students may see it, end the solution's line in `{GIVEN}`. "
+                        "Nothing was written."
+                    )
+
+
+def _is_telling(line: str) -> bool:
+    code = line.partition(" #")[0].strip()
+    is_common = code.startswith(("#", "import ", "from ")) or code.endswith(":")
+    is_long = len(_squeezed(code)) >= _TELLING_LINE
+    return is_long and not is_common and not line.rstrip().endswith(GIVEN)
+
+
 def _solutions(assignment: Assignment) -> Iterator[tuple[str, str]]:
     """The body of each function of the reference and the catalogues that is not handed out."""
-    stubs = _squeezed(b"".join(templates(assignment).values()).decode())
-    for file, source in assignment.sources.items():
+    shared = _squeezed("".join(python_of(*file) for file in templates(assignment).items()))
+    given = set(given_paths(assignment.folder, assignment.settings).values())
+    for file, data in assignment.sources.items():
         is_catalogue = not {"mistakes", "variants"}.isdisjoint(file.split("/"))
-        if file.endswith(".py") and (
-            is_catalogue or file.startswith(assignment.settings.reference)
-        ):
-            text = source.decode("utf-8-sig")
+        is_reference = (assignment.folder / file).is_relative_to(assignment.reference)
+        is_given = assignment.folder / file in given
+        if file.endswith((".py", ".ipynb")) and (is_catalogue or (is_reference and not is_given)):
+            text = python_of(file, data)
             for node in ast.walk(ast.parse(text)):
                 if isinstance(node, ast.FunctionDef):
                     body = node.body[bool(ast.get_docstring(node)) :]
-                    whole = _squeezed("".join(text.splitlines()[node.lineno - 1 : node.end_lineno]))
-                    if whole not in stubs:
+                    code = _squeezed("".join(text.split("\n")[node.lineno - 1 : node.end_lineno]))
+                    if code not in shared:
                         yield f"the code of {node.name} in {file}", "".join(map(ast.unparse, body))
 
 
@@ -141,10 +188,10 @@ def _squeezed(code: str) -> str:
     return "".join(code.split()).replace('"', "'").replace("(", "").replace(")", "")
 
 
-def _described(stubs: dict[str, bytes]) -> Iterator[tuple[str, str, list[tuple[str, str, str]]]]:
+def _described(files: dict[str, bytes]) -> Iterator[tuple[str, str, list[tuple[str, str, str]]]]:
     """Each file's docstring, and its definitions' names, signatures and docstrings."""
-    for file, source in stubs.items():
-        tree = ast.parse(source)
+    for file, data in files.items():
+        tree = ast.parse(python_of(file, data))
         definitions = []
         for top in tree.body:
             for node in [top, *top.body] if isinstance(top, ast.ClassDef) else [top]:
@@ -155,4 +202,5 @@ def _described(stubs: dict[str, bytes]) -> Iterator[tuple[str, str, list[tuple[s
                     definitions.append(
                         (node.name, f"class {node.name}", ast.get_docstring(node) or "")
                     )
-        yield file, ast.get_docstring(tree) or "", [item for item in definitions if item[2]]
+        if not file.endswith("__init__.py"):
+            yield file, ast.get_docstring(tree) or "", [item for item in definitions if item[2]]

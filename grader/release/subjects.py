@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import ast
 import inspect
+import io
+import json
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from ..assignment import Assignment
-from ..authoring.discover import Graded, UnitSource, template_for
+from ..authoring.discover import Graded, UnitSource
+from ..authoring.template import has_markers
 from ..bank import Function
 from ..diagnosis.mutants import mutants
+from ..errors import AuthorError
 from ..judge.blame import reachable
 from ..kinds.reference import Alternative
 from ..kinds.slicing import source_of, standalone
 from ..sandbox.loader import names_bound
+from ..sandbox.needed import needed_statements
+from ..upload.matching import Upload, read_upload
+from ..upload.reading import Entry, Listing
+from ..upload.sources import CELL_MARK, is_code, is_notebook, python_of
 
 Role = Literal["reference", "template", "constant", "variant", "mistake", "mutant"]
 _CONSTANT = """
@@ -31,6 +40,8 @@ def _filled(value):
 
 
 class Subject(NamedTuple):
+    """A submission that validation makes up, and what it should show."""
+
     role: Role
     label: str
     changes: dict[str, bytes]  # laid over the reference's files
@@ -38,6 +49,23 @@ class Subject(NamedTuple):
     approximate: bool = False
     diff: str = ""
     graded: list[str] | None = None  # where the other functions cannot be affected
+
+
+def upload_of(assignment: Assignment, subject: Subject) -> Upload:
+    """Read and matched as a student's upload is. Of the reference, a student has only the code."""
+    files = {}
+    if subject.role != "template":
+        is_suite = bool(assignment.settings.suite)
+        files = {
+            n: data for n, data in assignment.reference_files.items() if is_suite or is_code(n)
+        }
+    # What a subject adds for its own use must not compete with the homework's files.
+    own = {n: data for n, data in subject.changes.items() if n not in assignment.reference_files}
+    files |= {name: data for name, data in subject.changes.items() if name not in own}
+    entries = (Entry(name, len(data), partial(io.BytesIO, data)) for name, data in files.items())
+    upload = read_upload(Listing(entries), assignment.bank.wanted(), assignment.bank.modules)
+    upload.files.update(own)
+    return upload
 
 
 def essentials(assignment: Assignment) -> Iterator[Subject]:
@@ -53,8 +81,36 @@ def essentials(assignment: Assignment) -> Iterator[Subject]:
 def templates(assignment: Assignment) -> dict[str, bytes]:
     if assignment.settings.suite:
         return {name: b"" for name in assignment.reference_files if name.endswith(".py")}
-    modules = _by_module(assignment)
-    return {f"{name}.py": template_for(graded).encode() for name, graded in modules.items()}
+    homework, graded = assignment.homework(), _by_module(assignment)
+    files, pending = {}, list(graded)
+    for module in pending:  # which grows as it is read
+        file = assignment.modules[module]
+        files[file] = homework.template(module, graded.get(module, []))
+        for other in _modules_used(module, file, python_of(file, files[file])):
+            other_file = assignment.modules.get(other)
+            if other in pending or not other_file or other_file in assignment.given_files:
+                continue
+            data = assignment.reference_files[other_file]
+            if not (other_file.endswith("__init__.py") or has_markers(other_file, data)):
+                raise AuthorError(
+                    f"The template of {file} imports {other_file}, which students would not have. "
+                    "Add that file to `given`, or put the import between solution markers."
+                )
+            pending.append(other)
+    return files
+
+
+def _modules_used(module: str, file: str, source: str) -> list[str]:
+    """What a module's source may import, and the packages around it and them."""
+    package = module.split(".") if file.endswith("__init__.py") else module.split(".")[:-1]
+    names = [module]
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package[: len(package) + 1 - node.level] if node.level else []
+            names += [".".join(filter(None, [*base, node.module, a.name])) for a in node.names]
+    return [name.rsplit(".", cut)[0] for name in names for cut in range(name.count(".") + 1)]
 
 
 def alternatives(assignment: Assignment) -> Iterator[Subject]:
@@ -69,11 +125,11 @@ def alternatives(assignment: Assignment) -> Iterator[Subject]:
 
 def mutated(assignment: Assignment) -> Iterator[Subject]:
     for module, graded in _by_module(assignment).items():
-        file, names = f"{module}.py", [item.name for item in graded]
-        for mutant in mutants(assignment.reference_files[file].decode("utf-8-sig")):
+        names = [item.name for item in graded]
+        for mutant in mutants(assignment.homework().source(module)):
             affected = [mutant.definition] if mutant.definition in names else names
             label = f"{mutant.definition}: {mutant.change}"
-            changes = {file: mutant.source.encode()}
+            changes = _saved(assignment, module, mutant.source)
             yield Subject("mutant", label, changes, affected, diff=mutant.diff, graded=affected)
 
 
@@ -89,8 +145,8 @@ def _by_module(assignment: Assignment) -> dict[str, list[Graded]]:
 def _users(assignment: Assignment) -> dict[str, list[str]]:
     """For each function, itself and those whose code or checks may come to call it."""
     mentions: dict[str, set[str]] = defaultdict(set)
-    for file, source in assignment.reference_files.items():
-        for statement in ast.parse(source).body if file.endswith(".py") else ():
+    for module, file in assignment.modules.items():
+        for statement in ast.parse(assignment.homework().source(module)).body:
             nodes = list(ast.walk(statement))
             names = {getattr(node, key, "") for node in nodes for key in ("id", "attr", "name")}
             for name in [file, *names_bound(statement)]:
@@ -102,40 +158,61 @@ def _users(assignment: Assignment) -> dict[str, list[str]]:
     return {name: [user for user in reached if name in reached[user]] for name in reached}
 
 
+def _saved(assignment: Assignment, module: str, source: str) -> dict[str, bytes]:
+    """The module's file with this source in it."""
+    file = assignment.modules[module]
+    if is_notebook(file):
+        cells = [{"cell_type": "code", "source": source.replace(CELL_MARK, "# cell ")}]
+        source = json.dumps({"cells": cells})
+    return {file: source.encode()}
+
+
 def _pristine(assignment: Assignment) -> dict[str, bytes]:
     """A catalogue entry may call the function that it replaces."""
-    return {f"reference/{name}": data for name, data in assignment.reference_files.items()}
+    files = {**assignment.reference_files, **assignment.given_files}
+    pristine = {f"reference/{name}": data for name, data in files.items() if name.endswith(".py")}
+    for module in assignment.bank.notebooks:
+        statements = ast.parse(assignment.homework().source(module)).body
+        needed = needed_statements(statements, [f.name for f in _callables(assignment)])
+        source = ast.unparse(ast.Module([s for s in statements if s in needed], []))
+        pristine[f"reference/{module.replace('.', '/')}.py"] = source.encode()
+    return pristine
+
+
+def _callables(assignment: Assignment) -> list[Function]:
+    return [item for item in assignment.bank.functions.values() if not item.is_answer]
 
 
 def _with_alternative(
     assignment: Assignment, unit: UnitSource, item: Alternative
 ) -> dict[str, bytes]:
     graded, name, target = unit.owner(item), item.code.__name__, item.target.__name__
-    file = f"{graded.module}.py"
     if isinstance(graded.target, str):
         source = (
             f"from _alternative import {name}\nimport reference.{graded.module} as script\n"
             f"script.{target} = {name}\nscript.main()\n"
-        ).encode()
-    else:
-        source = (
-            assignment.reference_files[file]
-            + f"\nfrom _alternative import {name} as {target}\n".encode()
         )
+    else:
+        source = assignment.homework().source(graded.module)
+        source += f"\nfrom _alternative import {name} as {target}\n"
     code = source_of(standalone(inspect.getfile(item.code), name)).encode()
-    return {**_pristine(assignment), "_alternative.py": code, file: source}
+    changed = _saved(assignment, graded.module, source)
+    return {**_pristine(assignment), "_alternative.py": code, **changed}
 
 
 def _trivial(
     assignment: Assignment, functions: list[Function], fill: int | None
 ) -> dict[str, bytes]:
     """Constants take the right shape, which is the most that a constant can do."""
-    changes = _pristine(assignment)
+    sources: dict[str, str] = {}
     for function in functions:
-        file = f"{function.module}.py"
-        right = f"reference.{function.module}.{function.name}(*arguments)"
+        module = function.module
+        right = f"reference.{module}.{function.name}(*arguments, **keywords)"
         result = "arguments[0]" if fill is None else f"_filled({right})"
-        opening = f"\nimport reference.{function.module}\n{_CONSTANT.format(fill=fill)}".encode()
-        changes.setdefault(file, assignment.reference_files[file] + opening)
-        changes[file] += f"\ndef {function.name}(*arguments):\n    return {result}\n".encode()
+        opening = f"\nimport reference.{module}\n{_CONSTANT.format(fill=fill)}"
+        sources.setdefault(module, assignment.homework().source(module) + opening)
+        sources[module] += f"\ndef {function.name}(*arguments, **keywords):\n    return {result}\n"
+    changes = _pristine(assignment)
+    for module, source in sources.items():
+        changes |= _saved(assignment, module, source)
     return changes

@@ -10,18 +10,15 @@ from contextlib import closing
 from pathlib import Path
 
 from msgspec import convert
-from msgspec.structs import replace
 from tqdm import tqdm
 
 from ..assignment import Assignment
 from ..config import tomllib
 from ..errors import AuthorError
-from ..grading import Marker
 from ..pool import GraderPool, Request
 from ..result import Result, Row
 from ..text import listed, points
-from ..upload.matching import Upload
-from .subjects import Subject, alternatives, essentials, mutated
+from .subjects import Subject, alternatives, essentials, mutated, upload_of
 
 EQUIVALENTS = "equivalent.toml"
 _CLAIMS = {
@@ -42,8 +39,7 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         subjects += [*alternatives(assignment), *mutated(assignment)]
     report = _Report(assignment)
     report.check_catalogue()
-    reference = Marker(assignment, None).reference()
-    requests = ((place, _request(reference, item)) for place, item in enumerate(subjects))
+    requests = ((place, _request(assignment, item)) for place, item in enumerate(subjects))
     with closing(GraderPool(assignment, trusted)) as pool:
         graded = pool.grade_all(requests)
         results = dict(tqdm(graded, "Validating", len(subjects), leave=False, disable=None))
@@ -53,8 +49,8 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     return not report.problems
 
 
-def _request(reference: Upload, subject: Subject) -> Request:
-    upload = replace(reference, files=reference.files | subject.changes)
+def _request(assignment: Assignment, subject: Subject) -> Request:
+    upload = upload_of(assignment, subject)
     return Request(upload, subject.graded, find_repairs=False)
 
 
@@ -89,6 +85,9 @@ class _Report:
             problem = "the grader failed:\n" + "\n".join(result.staff_notes)
         elif subject.role == "reference":
             problem = _losses(lost)
+            if problem and not self.assignment.settings.suite:
+                advice = self.assignment.homework().data_advice()
+                problem = "\n".join([problem, *result.notices, *advice])
         elif subject.role == "variant":
             if subject.approximate:
                 lost = [row for row in lost if row.kind != "stability"]

@@ -10,18 +10,22 @@ import importlib
 import os
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import PurePath
 from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
+from ..upload.sources import CELL_MARK, home_of
 from . import salvage
 from .faults import Disallowed, Stop, describe
 from .libraries import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
+from .needed import needed_statements
 from .protocol import Fault, Frame, Load, Reached
 
 MAX_PROBLEMS = 20
+SPARE_SECONDS = 1.0  # of CPU time, for a notebook's statements that nothing graded seems to need
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _INNER_IMPORT = re.compile(r"^[ \t]+(?:import|from) +([\w.]+)|\b(scipy\.\w+)", re.MULTILINE)
@@ -38,8 +42,12 @@ class Loader:
         self._names: set[str] = set()
         self._unbound: dict[str, Fault] = {}  # names that a failed statement should have set
         self._compiled: dict[str, list[_Step]] = {}
+        self._spare: dict[str, dict[ast.stmt, bool]] = {}  # for each notebook
         self._homes = {name: self._path(file) for name, file in order.modules.items()}
-        around = (folder for file in order.modules.values() for folder in PurePath(file).parents)
+        modules = [*order.modules, *order.absent]
+        self._packages = {name[:at] for name in modules for at, c in enumerate(name) if c == "."}
+        tops = [PurePath(home_of(name, file), "file") for name, file in order.modules.items()]
+        around = (folder for top in tops for folder in top.parents)
         self._folders = [str(PurePath(root, folder)) for folder in dict.fromkeys(around)]
         self.builtins = {**vars(builtins), "__import__": self._import}
         restore_numpy_names()
@@ -51,9 +59,44 @@ class Loader:
             sys.modules.pop(name, None)
         self.modules.clear()
         self.problems.clear()
-        for name in dict.fromkeys(graded.module for graded in self.order.functions.values()):
+        graded = [graded.module for graded in self.order.functions.values()]
+        for name in dict.fromkeys([*graded, *self.order.given.values()]):
             if name:
                 importlib.import_module(name)
+
+    def given(self, module: str, name: str) -> Any:
+        """A function that was handed out whole, and that a check calls."""
+        fault = Fault("unwritten", f"the check needs {name}, which was handed out. Put it back")
+        return getattr(sys.modules[module], name, None) or _raising(self._unbound.get(name, fault))
+
+    def variable(self, module: ModuleType, name: str, afresh: bool) -> Any:
+        """The value of an answer. `afresh` works it out again, so that stand-ins can take part."""
+        if afresh:
+            for statement, code in self._steps_for(module, name):
+                if not isinstance(statement, _DEFINITIONS + _IMPORTS):
+                    with contextlib.suppress(Exception):  # as when the file was imported
+                        exec(code, vars(module))
+        value = getattr(module, name)
+        if value is ... or value is None:
+            blank = Fault("unwritten", f"{name} has no value yet")
+            raise Stop(self._unbound.get(name, blank))
+        return value() if getattr(value, "__code__", None) is _UNAVAILABLE else value
+
+    def names_behind(self, module: ModuleType, name: str) -> set[str]:
+        """Every name that working out a variable may involve."""
+        nodes = (n for statement, _ in self._steps_for(module, name) for n in ast.walk(statement))
+        return {getattr(node, key, "") for node in nodes for key in ("id", "attr")}
+
+    def _steps_for(self, module: ModuleType, name: str) -> list[tuple[ast.stmt, CodeType]]:
+        path = module.__file__ or ""
+        steps = [s for s in self._compiled.get(path, []) if not isinstance(s, salvage.Damage)]
+        needed = needed_statements([statement for statement, _ in steps], [name])
+        return [
+            (statement, code)
+            for statement, code in steps
+            if statement in needed
+            and (self._file(path), statement.lineno) not in self.order.skipped
+        ]
 
     def source(self, file: str) -> str:
         if file in self.order.files:
@@ -85,7 +128,13 @@ class Loader:
         else:
             folders = self._folders + sys.path if path is None else path
             found = PathFinder.find_spec(name, [f for f in folders if self._is_own(f)])
-            if found is None or (found.origin is None and self._is_library(name)):
+            if name in self._packages:
+                # An upload may have lost its folders, and then its files are found where they lie.
+                if found is None or found.submodule_search_locations is None:
+                    found = ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+                inside = found.submodule_search_locations or []
+                found.submodule_search_locations = [*inside, *self._folders]
+            elif found is None or (found.origin is None and self._is_library(name)):
                 return None
             spec = found
             if (spec.origin or "").endswith(".py"):
@@ -132,6 +181,10 @@ class Loader:
             text = self.source(file)
             self._compiled[path] = list(_compile(text, path))
             self._import_ahead(text, file)
+            if text.startswith(CELL_MARK):
+                self._spare[path] = self._spare_statements(self._compiled[path])
+        spare = self._spare.get(path, {})
+        spare_seconds = 0.0 if self.order.skipped else SPARE_SECONDS
         defined: dict[str, Any] = {}
         for step in self._compiled[path]:
             if isinstance(step, salvage.Damage):
@@ -142,21 +195,50 @@ class Loader:
                     namespace[step.name] = _raising(fault)
                 continue
             statement, code = step
-            skipped = (file, statement.lineno) in self.order.skipped
-            if skipped or (self.order.definitions_only and _may_work(statement)):
+            if (file, statement.lineno) in self.order.skipped:
+                stalled = Fault("timeout", "", [Frame(file, statement.lineno)])
+                self._unbound.update(dict.fromkeys(self._answers_in(statement), stalled))
                 continue
+            if self.order.definitions_only and _may_work(statement):
+                continue
+            if statement in spare and not (spare[statement] and spare_seconds > 0):
+                continue
+            started = time.process_time() if statement in spare else 0.0
             if not isinstance(statement, ast.FunctionDef) or statement.decorator_list:
                 self._announce(Reached(file, statement.lineno, _has_import(statement)))
             try:
                 exec(code, namespace)
             except BaseException as error:
-                self._note(self.describe(error), names_bound(statement))
+                # A notebook's cells may fail for as long as its functions are not yet written.
+                is_told = path not in self._spare or isinstance(statement, _DEFINITIONS + _IMPORTS)
+                self._note(self.describe(error), names_bound(statement), is_told)
+            if statement in spare:
+                spare_seconds -= time.process_time() - started
             if isinstance(statement, _DEFINITIONS) and statement.name in self.order.functions:
                 defined[statement.name] = namespace.get(statement.name)
         # A scratch line such as `loss = loss(w)` must not replace the function by its value.
         for name, function in defined.items():
             if function and not callable(namespace.get(name, function)):
                 namespace[name] = function
+
+    def _spare_statements(self, steps: list[_Step]) -> dict[ast.stmt, bool]:
+        """A notebook's work that nothing graded seems to need, and whether it is worth a try.
+
+        That is so where needed work follows, which could depend on it in a way that is hard to see.
+        """
+        statements = [step[0] for step in steps if not isinstance(step, salvage.Damage)]
+        needed = needed_statements(statements, [*self.order.functions, *self.order.given])
+        spare, is_followed = {}, False
+        for statement in reversed(statements):
+            if statement in needed:
+                is_followed |= not (isinstance(statement, _DEFINITIONS) or _has_import(statement))
+            elif _may_work(statement):
+                spare[statement] = is_followed
+        return spare
+
+    def _answers_in(self, statement: ast.stmt) -> list[str]:
+        functions = self.order.functions
+        return [n for n in names_bound(statement) if n in functions and functions[n].is_answer]
 
     def _import_ahead(self, source: str, file: str) -> None:
         """Libraries imported inside a function would otherwise be loaded again by every check."""
@@ -166,9 +248,9 @@ class Loader:
                 with contextlib.suppress(Exception):  # the function will meet the error itself
                     importlib.import_module(name)
 
-    def _note(self, fault: Fault, names: list[str]) -> None:
+    def _note(self, fault: Fault, names: list[str], is_told: bool = True) -> None:
         self._unbound.update(dict.fromkeys(names, fault))
-        if len(self.problems) < MAX_PROBLEMS:
+        if is_told and len(self.problems) < MAX_PROBLEMS:
             self.problems.append(fault)
 
     def _import(
@@ -180,8 +262,11 @@ class Loader:
             if not name:
                 return SimpleNamespace(**{item: self._import(item) for item in fromlist})
         top = name.partition(".")[0]
-        if top == "grader" and not level:  # a notebook that calls the self-check
-            return Inert(name)
+        if top == "grader" and not level:
+            inner = name.partition(".")[2]
+            if inner in self._homes and fromlist:  # the student's own folder has that name
+                return self._import(inner, fromlist=fromlist)
+            return Inert(name)  # a notebook that calls the self-check
         if not (level or self._is_library(top) or top in self._names or self.find_spec(top)):
             packages = ", ".join(self.order.available)
             reason = (
@@ -261,3 +346,6 @@ def _raising(fault: Fault) -> Callable[..., None]:
         raise Stop(fault)
 
     return unavailable
+
+
+_UNAVAILABLE = _raising(Fault("unwritten")).__code__

@@ -96,6 +96,7 @@ class Graded(Record):
     private: list[int] = []  # the parts of the result that are the student's own affair
     changes: list[int] = []  # the arguments that it is meant to change in place
     is_class: bool = False
+    is_answer: bool = False  # a variable, which is read by calling its name
 
 
 class Load(Message):
@@ -112,6 +113,9 @@ class Load(Message):
     skipped: list[tuple[str, int]] = []  # top-level statements that hung or crashed before
     definitions_only: bool = False
     reference: dict[str, bytes] = {}  # answers stand-ins in place, for trusted code only
+    home: str = ""  # the upload's folder that corresponds to the top of the handout
+    given: dict[str, str] = {}  # the module of each handed-out function that checks call
+    given_files: list[str] = []  # relative to `home`
 
 
 class Begin(Message):

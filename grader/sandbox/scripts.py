@@ -8,7 +8,7 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from . import salvage
 from .faults import Stop
@@ -20,11 +20,15 @@ class ScriptError(Exception):
     """A script exited with a status other than 0."""
 
 
+def script_module(script: str) -> str:
+    return script.removesuffix(".py").replace("/", ".")
+
+
 def run_script(
     loader: Loader, script: str, arguments: list[str], inputs: dict[str, str], outputs: list[str]
 ) -> dict[str, str | None]:
     """Runs `python script arguments` among the input files, and returns the files it wrote."""
-    module = script.removesuffix(".py")
+    module = script_module(script)
     if module not in loader.order.modules:
         raise Stop(Fault("unwritten", loader.order.absent[module]))
     file = loader.order.modules[module]
@@ -41,10 +45,11 @@ def run_script(
         finally:
             _flush_open_files()
 
+    order = loader.order
+    given = {name: order.files[order.home + name] for name in order.given_files}
     with _own_imports(loader):
-        return run_among_files(
-            main, [script, *arguments], inputs, outputs, loader.order.result_bytes
-        )
+        files: dict[str, str | bytes] = {**given, **inputs}
+        return run_among_files(main, [script, *arguments], files, outputs, order.result_bytes)
 
 
 def _flush_open_files() -> None:
@@ -74,7 +79,7 @@ def _own_imports(loader: Loader) -> Iterator[None]:
 def run_among_files(
     main: Callable[[], object],
     command: list[str],
-    inputs: dict[str, str],
+    inputs: Mapping[str, str | bytes],
     outputs: list[str],
     limit: int,
 ) -> dict[str, str | None]:
@@ -83,9 +88,10 @@ def run_among_files(
         os.chdir(folder)
         sys.argv = command
         try:
-            for name, text in inputs.items():
-                with open(name, "w", encoding="utf-8", newline="") as given:
-                    given.write(text)
+            for name, data in inputs.items():
+                os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
+                with open(name, "wb") as given:
+                    given.write(data.encode() if isinstance(data, str) else data)
             try:
                 main()
             except SystemExit as ending:

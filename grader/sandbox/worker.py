@@ -13,13 +13,13 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import MachineFault
-from ..files import import_folder
 from ..values.codec import Rng
 from . import libraries, machine
 from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
@@ -88,10 +88,11 @@ class Worker:
 
     def start(self) -> None:
         """Imports the submission, and reports what went wrong at its top level."""
-        home = os.path.join(self.root, os.path.dirname(next(iter(self.order.modules.values()), "")))
+        home = os.path.join(self.root, self.order.home)
         os.chdir(home)
         # Each check has a working folder of its own, in which the upload's data must be found.
-        self._data = {n: os.path.join(home, n) for n in os.listdir() if not n.endswith(".py")}
+        names = [n for n in os.listdir() if not n.endswith(".py") or n in self.order.given_files]
+        self._data = {name: os.path.join(home, name) for name in names}
         sys.dont_write_bytecode = True
         sys.argv = ["submission"]
         sys.stdout = sys.stderr = self.printed.as_text()
@@ -107,11 +108,23 @@ class Worker:
         graded = {
             name: (getattr(sys.modules.get(graded.module), name, None), graded.ranks)
             for name, graded in self.order.functions.items()
-            if graded.module
+            if graded.module and not graded.is_answer
         }
         self.tracer.install(graded, list(self.loader.modules.values()))
+        for name, item in self.order.functions.items():
+            if item.is_answer:
+                self.tracer.functions[name] = partial(self._variable, item.module, name)
+        for name, module in self.order.given.items():
+            self.tracer.functions[name] = self.loader.given(module, name)
         self.printed.take()
         self.snapshot = Snapshot(list(self.loader.modules.values()))
+
+    def _variable(self, module: str, name: str) -> Any:
+        """An answer was worked out on import, so the functions that it rests on are told now."""
+        check, holder = self.tracer.check, sys.modules[module]
+        for other in self.loader.names_behind(holder, name) & self.order.functions.keys() - {name}:
+            self._note_call(other, False)
+        return self.loader.variable(holder, name, afresh=bool(check.stand_ins))
 
     def announce(self, reached: Reached) -> None:
         self.channel.send(reached)
@@ -231,7 +244,7 @@ class PlainWorker(Worker):
 
     stack = 2  # the descriptor for the stack of a hang or crash
     reload_seconds = 0.0
-    reference: ModuleType | None = None
+    reference: object = None
 
     def left_behind(self) -> bool:
         return self.snapshot.changed()
@@ -246,9 +259,11 @@ class PlainWorker(Worker):
 
     def ask_reference(self, name: str, arguments: list[Any]) -> Any:
         if self.reference is None:
+            from .trusted import ReferenceImporter
+
             folder = os.path.join(self.scratch, "reference")
             unpack(self.order.reference, folder)
-            self.reference = import_folder("_reference", folder)
+            self.reference = ReferenceImporter("_reference", [Path(folder)], self.order.functions)
         module = importlib.import_module(f"_reference.{self.order.functions[name].module}")
         try:
             return getattr(module, name)(*self.codec.decode(self.codec.encode(arguments)))

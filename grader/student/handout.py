@@ -31,14 +31,19 @@ class Handout(Struct):
     bank: Bank
     rows: list[Row]
     withheld: float  # points that rest on hidden cases
+    given: list[str] = []  # files that are there at grading, and are not uploaded
 
     def named(self, name: str | None) -> list[str] | None:
         """The functions of a unit or file, or one function; None for everything."""
         if name is None:
             return None
-        stem = Path(name).name.removesuffix(".py")
+        stem = re.sub(r"\.(py|ipynb)$", "", Path(name).name)
         functions = self.bank.functions.values()
-        found = [f.name for f in functions if name == f.name or stem in (f.unit, f.module)]
+        found = [
+            f.name
+            for f in functions
+            if name == f.name or stem in (f.unit, f.module, *f.module.split("."))
+        ]
         if not found:
             known = [*(unit.name for unit in self.bank.units), *self.bank.functions]
             raise Refusal(f"This homework has nothing called `{name}`. {choices(name, known)}")
@@ -49,7 +54,11 @@ class Handout(Struct):
         return found
 
     def read(self, notebook: bytes | None = None) -> Upload:
-        return read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook)
+        upload = read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook, self.given)
+        for name in self.given:
+            if not (FOLDER / name).is_file():
+                raise Refusal(f"{name} came with the handout and is gone. Unzip it again.")
+        return upload.with_given({name: (FOLDER / name).read_bytes() for name in self.given})
 
     def too_new(self, upload: Upload) -> list[str]:
         """A notice for each line that may run here, and that the grader's Python rejects."""
@@ -110,4 +119,6 @@ def needed(upload: Upload) -> set[str]:
                 unread.append(name)
             elif not is_code(name) and re.search(rf"""['"/]{re.escape(path.name)}['"]""", source):
                 chosen.add(name)
-    return chosen
+    for name in list(chosen):  # without these, a package's folders would not be what they were
+        chosen |= upload.files.keys() & {f"{up}/__init__.py" for up in PurePosixPath(name).parents}
+    return chosen - {upload.home + name for name in upload.given}

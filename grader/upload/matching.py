@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from ..text import listed
 from .reading import MAX_FILE_BYTES, Damaged, Entry, Listing, Unreadable
-from .sources import Code, code_of, fingerprint, is_code, is_notebook
+from .sources import Code, code_of, fingerprint, home_of, is_code, is_notebook
 
 MAX_BYTES = 64 << 20  # of what is kept: code without outputs, and data
 MAX_FILES = 2_000
@@ -44,30 +45,35 @@ class Upload(Struct):
     absent: dict[str, str] = {}  # why there is none
     notices: list[str] = []
     misplaced: dict[str, str] = {}  # why a function that the student wrote is not there
+    passed_over: list[str] = []  # files that were handed in, and left unread
+    given: list[str] = []  # the files that staff provide, relative to `home`
     unreadable: bool = False  # something is absent that a damaged file may have held
 
     @property
     def home(self) -> str:
-        """The folder that corresponds to the top of the handout: "", or a path that ends in /."""
-        for module, file in self.modules.items():
-            folder, packages = file[: file.rfind("/") + 1], module.split(".")[:-1]
-            return folder.removesuffix("".join(f"{package}/" for package in packages))
-        return ""
+        """The folder that corresponds to the top of the handout."""
+        return next((home_of(module, file) for module, file in self.modules.items()), "")
 
     def with_given(self, given: dict[str, bytes]) -> Upload:
         """With the files that staff provide, in place of any copies of them."""
         files = {self.home + name: data for name, data in given.items()}
-        return replace(self, files={**self.files, **files})
+        return replace(self, files={**self.files, **files}, given=list(given))
 
 
 def read_upload(
-    upload: Path | Listing, wanted: list[Wanted], reserved: list[str], notebook: bytes | None = None
+    upload: Path | Listing,
+    wanted: list[Wanted],
+    reserved: list[str],
+    notebook: bytes | None = None,
+    given: Collection[str] = (),
 ) -> Upload:
     """`reserved` names every module of the homework, graded now or not.
 
-    A running `notebook` takes the place of the saved ones.
+    A running `notebook` takes the place of the saved ones. Copies of `given` files are not read.
     """
     listing = Listing.of(upload) if isinstance(upload, Path) else upload
+    for name in given:
+        listing.entries.pop(name, None)
     reader = _Reader(listing, wanted, reserved)
     if notebook:
         listing.entries = {n: entry for n, entry in listing.entries.items() if not is_notebook(n)}
@@ -313,6 +319,7 @@ class _Matcher:
         upload, reader, listing = self.upload, self.reader, self.reader.listing
         upload.files = dict(sorted(reader.files.items()))
         upload.unreadable = reader.met_damage and bool(self.missing or not self.found_work)
+        upload.passed_over = list(dict.fromkeys(listing.passed_over))[:MAX_FILES]
         upload.notices[:0] = reader.notices
         files = listed(self.missing, 20)
         if len(self.missing) < len(self.wanted):

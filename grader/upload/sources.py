@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 import textwrap
+from collections.abc import Iterable
 
 import msgspec
 
@@ -17,6 +18,7 @@ CELL_MARK = "# --- notebook cell "
 _NOTEBOOK_NAMES = (".ipynb", ".ipynb.json")  # a browser can add .json, or .txt, to a download
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')  # a notebook that was renamed to .py
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)\n?")
+MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)?[ \t]+(?!-)|([%!]%?[A-Za-z].*))", re.MULTILINE)
 _MAGICS_THAT_RUN_PYTHON = {"time", "timeit", "capture", "prun", "debug"}
 _DEFINITION_IN_TEXT = re.compile(r"^[ \t]*(?:def|class)[ \t]+(\w+)[ \t]*[(:]", re.MULTILINE)
 
@@ -69,8 +71,45 @@ def source_of(path: str, data: bytes) -> str:
     return code_of(path, data).source
 
 
+def module_files(files: Iterable[str]) -> dict[str, str]:
+    """The Python files and notebooks among a reference's files, by the name of their module."""
+    modules = {}
+    for file in sorted(files):  # of a notebook and a .py file of one name, the latter
+        stem, _, suffix = file.rpartition(".")
+        if suffix in ("py", "ipynb"):
+            modules[stem.removesuffix("/__init__").replace("/", ".")] = file
+    return modules
+
+
+def home_of(module: str, file: str) -> str:
+    """The folder that a module's file is imported from: "", or a path that ends in /."""
+    folder = "/" + file[: file.rfind("/") + 1]
+    packages = "".join(f"{package}/" for package in module.split(".")[:-1])
+    return (folder.removesuffix(packages) if folder.endswith(f"/{packages}") else folder)[1:]
+
+
+def python_of(path: str, data: bytes) -> str:
+    """A trusted file as plain Python, in which every line keeps its number."""
+    source = source_of(path, data)
+    if not is_notebook(path):
+        return source
+    return "".join(map(without_magics, re.split(f"(?m)^(?={CELL_MARK})", source)))
+
+
+def without_magics(cell: str) -> str:
+    import ast
+
+    try:
+        ast.parse(cell)
+    except SyntaxError:
+        return MAGIC.sub(lambda magic: magic[1] + ("pass" if magic[2] else ""), cell)
+    return cell
+
+
 def fingerprint(source: str) -> str:
     """Recognizes an untouched template, however an editor spaced it."""
+    if source.startswith(CELL_MARK):  # and whichever cells call the self-check
+        source = re.sub(rf"(?m)^({CELL_MARK}|check\().*", "", source)
     return hashlib.sha256("".join(source.split()).encode()).hexdigest()[:16]
 
 

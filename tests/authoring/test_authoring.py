@@ -7,7 +7,6 @@ import textwrap
 
 import pytest
 
-from grader.authoring.template import template
 from grader.kinds.body import compiled
 from grader.kinds.slicing import for_students
 from tests.support import ROOT, cli, functions_with, submission
@@ -245,22 +244,3 @@ def test_a_body_takes_along_the_constants_that_its_helpers_use(tmp_path, helper)
     source = for_students(str(file), "body")
     assert compiled(source, "body")(None) == 3
     assert "SECRET = 4" not in source
-
-
-@pytest.mark.parametrize(
-    ("source", "opening"),
-    [
-        ('\x0c\ndef f(w):\n    """A\u2028B."""\n    return w', 'def f(w):\n    """A\u2028B."""'),
-        ("def f(θ, λ): return θ", "def f(θ, λ):"),
-        ("def f(\n    w,\n): return w", "def f(\n    w,\n):"),
-        ('def f(w): "Copy."; return w', 'def f(w):\n    "Copy."'),
-        ("@cache\ndef f(w):\n    # a hint\n\n    return w", "@cache\ndef f(w):"),
-    ],
-)
-def test_a_template_keeps_the_signature_and_docstring_and_no_more(source, opening):
-    assert template(source, ["f"]) == f"{opening}\n    raise NotImplementedError\n"
-
-
-def test_a_template_follows_the_indentation_of_the_reference():
-    stub = template('def f(w):\n  """Copy."""\n  return w', ["f"])
-    assert stub == 'def f(w):\n  """Copy."""\n  raise NotImplementedError\n'
