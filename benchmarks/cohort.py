@@ -6,6 +6,7 @@ python benchmarks/cohort.py 500 --verify
 from __future__ import annotations
 
 import argparse
+import csv
 import json
 import random
 import re
@@ -17,7 +18,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
 import yaml
 
 from grader.assignment import Assignment
@@ -146,7 +146,10 @@ def main() -> int:
         print(f"coordinator's peak     {max(first_peak, peak):8.0f} MB")
         if not options.verify:
             return 0
-        scores = pd.read_csv(out / "grades.csv").set_index("submission")["score"]
+        with (out / "grades.csv").open(encoding="utf-8") as file:
+            scores = {
+                row["submission"]: float(row["score"] or "nan") for row in csv.DictReader(file)
+            }
         wrong = [name for name, score in scores.items() if alone(export / name)["score"] != score]
         print(f"equal to grading alone {len(scores) - len(wrong)} of {len(scores)}", *wrong)
         return int(bool(wrong))

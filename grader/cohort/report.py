@@ -169,7 +169,7 @@ class ClassReport:
             title = misconception(row.mistake, function)
             group = self._named.setdefault(title, FailureGroup(title, {}, {}))
         elif row.repair:
-            headline = f"{row.repair.old}  →  {row.repair.new}"
+            headline = row.repair.diff
             alike = FailureGroup("mended by the same fix", {}, {})
             group = self._unnamed.setdefault((function, row.repair.key), alike)
         else:

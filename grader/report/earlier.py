@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field
 
 from ..config import Percent, Visibility
-from ..result import Kind, Location, Outcome, Row, Standing
+from ..result import Fix, Kind, Location, Outcome, Row, Standing
 from .gradescope import Carried, CarryReason
 
 
@@ -45,6 +45,7 @@ class _ResultData(Struct):
     format: Literal[1] = 1
     bank: str = ""
     staff_notes: list[str] = []
+    repairs: dict[str, Fix] = {}  # by function
     notices: list[str] = []
     penalty_percent: Percent | None = None
     leading: list[str] = []
@@ -85,7 +86,7 @@ class EarlierResults(Struct):
         return result if self.tests and adds_up else None
 
     def _row(self, test: _WrittenTest) -> Row:
-        data = test.extra_data
+        data, is_leading = test.extra_data, test.name in self.extra_data.leading
         return Row(
             name=test.name,
             number=str(test.number),
@@ -99,7 +100,8 @@ class EarlierResults(Struct):
             mistake=data.mistake,
             cases=data.cases,
             output=data.message if test.output_format == "html" else test.output,
-            leading=test.name in self.extra_data.leading,
+            leading=is_leading,
+            repair=self.extra_data.repairs.get(data.function or "") if is_leading else None,
             location=data.location,
             tags=test.tags,
         )

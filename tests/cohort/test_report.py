@@ -18,6 +18,7 @@ from grader.cohort.store import Record
 from grader.cohort.tables import ClassTables
 from grader.report.gradescope import results_json
 from tests.cohort.course import (
+    GRADIENT,
     LOSS,
     RIGHT,
     SUMMED_GRADIENT,
@@ -26,6 +27,7 @@ from tests.cohort.course import (
     write_course,
 )
 from tests.cohort.exports import MARKUP, listing, person, write_export
+from tests.support import notebook
 
 CLASS = {
     "Zoë Müller-Lüdenscheid": RIGHT,
@@ -43,6 +45,12 @@ CLASS = {
     "No files": None,
     "Was fine": with_loss("return float(np.cos(residuals.sum()) + 9)"),
     "Was poor": RIGHT,
+    "Helper": with_loss(
+        "return power(residuals)\n\ndef power(e):\n    return float(np.mean(e**3))"
+    ),
+    "Notebook": {
+        "work.ipynb": notebook(GRADIENT, LOSS.replace("residuals", "r").replace("**2", "**3"))
+    },
 }
 
 
@@ -121,6 +129,18 @@ def test_a_students_link_can_be_shared_and_their_heading_says_who_they_are(page)
     expect(page.locator("#feedback")).not_to_contain_text("gradient")
 
 
+def test_the_code_is_shown_with_the_located_line_and_the_fix(page):
+    dialog = open_feedback(page, "Helper")
+    assert dialog.locator(".code small").all_inner_texts() == ["squares.py, line 10", "squares.py"]
+    expect(dialog.locator("mark[data-number='10']")).to_have_text("return float(np.mean(e**3))")
+    expect(dialog.locator(".code").last).to_contain_text("def loss(w, X, y):")
+    expect(dialog.locator(".fix .new")).to_have_text("return float(np.mean(e**2))")
+    page.keyboard.press("Escape")
+    dialog = open_feedback(page, "Notebook")
+    expect(dialog.locator(".code small")).to_have_text("work.ipynb, cell 3, line 7")
+    expect(dialog.locator("mark[data-number='7']")).to_contain_text("r**3")
+
+
 def test_one_misconception_is_ranked_once_across_functions(page):
     [(heading, names)] = groups(page, "#mistakes")
     assert heading.startswith("3 sums-over-examples in loss, gradient")
@@ -129,7 +149,9 @@ def test_one_misconception_is_ranked_once_across_functions(page):
 
 
 def test_unnamed_failures_are_grouped_only_if_they_are_alike(page):
-    assert [names for _, names in groups(page, "#clusters")] == [["Sine A", "Sine B"]]
+    mended, alike = groups(page, "#clusters")
+    assert (alike[1], mended[1]) == (["Sine A", "Sine B"], ["Helper", "Notebook"])
+    assert mended[0].startswith("2 mended by the same fix in loss")
     singles = {names[0]: heading for heading, names in groups(page, "#singles")}
     assert singles.keys() == {MARKUP, "Other error", "Was fine"}
     assert "in loss" in singles["Other error"] and "something else" in singles["Other error"]
@@ -145,8 +167,8 @@ def test_missing_files_and_unwritten_functions_have_a_summary(page):
 
 
 def test_every_change_has_its_reason_and_a_lost_score_comes_first(page):
-    expect(page.locator("#changes .note")).to_contain_text("2 lost their score, 11 down, 1 up")
-    page.locator("#changes").get_by_role("button", name="Show all 14 changes").click()
+    expect(page.locator("#changes .note")).to_contain_text("2 lost their score, 13 down, 1 up")
+    page.locator("#changes").get_by_role("button", name="Show all 16 changes").click()
     lines = [
         line.locator("td").all_inner_texts() for line in page.locator("#changes tbody tr").all()
     ]
@@ -175,7 +197,7 @@ def test_every_change_has_its_reason_and_a_lost_score_comes_first(page):
 def test_search(page, query, names):
     page.get_by_role("searchbox").fill(query)
     assert page.locator("#students a:visible").all_inner_texts() == names
-    said = f"{len(names)} of 15" if names else "No student matches “nobody”"
+    said = f"{len(names)} of 17" if names else "No student matches “nobody”"
     expect(page.get_by_role("status")).to_contain_text(said)
 
 
@@ -241,9 +263,9 @@ def test_it_works_by_keyboard(page):
 
 def test_the_histogram_has_axes_and_every_score(page):
     bars = page.locator(".histogram [role=img]").evaluate_all("(all) => all.map((b) => b.title)")
-    assert (sum(int(bar.split()[-1]) for bar in bars), bars[-1]) == (13, "95 to 100 points: 2")
+    assert (sum(int(bar.split()[-1]) for bar in bars), bars[-1]) == (15, "95 to 100 points: 2")
     assert page.locator(".histogram .x").all_inner_texts() == ["0", "20", "40", "60", "80", "100"]
-    assert page.locator(".histogram .y").all_text_contents() == ["0", "5", "10"]
+    assert page.locator(".histogram .y").all_text_contents() == ["0", "5", "10", "15"]
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,7 @@ def test_results_outlive_their_private_records(course, graded, copy, tmp_path, h
     run_batch(course, write_class(tmp_path / "late", {"zed": RIGHT}), copy.out)
     assert scores(copy.out) == {**scores(graded.out), "zed": 100}
     assert (table(copy.out)[:-1] == table(graded.out)) == has_tables
+    assert "The fix that the grader found" in (copy.out / "report.html").read_text()
 
 
 def test_a_released_batch_opens_whole_as_out(course, tmp_path):
