@@ -7,8 +7,8 @@ one. Predicting k for example i has the expected loss
 
     R_i(k) = (1 - p_i) loss[0, k] + p_i loss[1, k]
 
-y_hat is an integer array of shape (N,) that holds labels 0 and 1. Return your result and leave
-the arguments unchanged.
+y_hat is an integer array of shape (N,) that holds labels 0 and 1. N runs from 1 to a few
+thousand, and p_i may be exactly 0 or 1. Return your result and leave the arguments unchanged.
 """
 
 from __future__ import annotations
@@ -19,7 +19,8 @@ import numpy as np
 def bayes_classifier(p: np.ndarray, loss: np.ndarray) -> np.ndarray:
     """Return for each example the integer label k of least R_i(k): shape (N,).
 
-    An exact tie, R_i(0) = R_i(1), goes to label 1.
+    An exact tie, R_i(0) = R_i(1), goes to label 1. Booleans and floats are accepted too, but only
+    integers can index loss, which matters if you pass these labels on to expected_loss.
     """
     risk_of_0 = (1 - p) * loss[0, 0] + p * loss[1, 0]
     risk_of_1 = (1 - p) * loss[0, 1] + p * loss[1, 1]

@@ -1,8 +1,9 @@
 """Feature maps that let a linear model fit a nonlinear function.
 
-x has shape (N,): one number per example. Every function returns a two-dimensional array with one
-row per example and one column per feature. Only add_intercept adds a column of ones. Return your
-result and leave the arguments unchanged.
+x has shape (N,): one number per example, with N from 1 to a few thousand. Every function returns a
+two-dimensional array with one row per example and one column per feature, even where there is
+only one of either. There may be dozens of features. Only add_intercept adds a column of ones.
+Return your result and leave the arguments unchanged.
 """
 
 from __future__ import annotations

@@ -3,7 +3,8 @@
 X has shape (N, M), one example x_i per row, and its column 0 is all ones. theta has shape (M,),
 and theta_0 is the intercept, which is never penalized. y has shape (N,), and the residual of
 example i is r_i = theta . x_i - y_i. Objectives are means over the N examples, and lam >= 0 is
-not divided by N. The three fit functions get an X with linearly independent columns.
+not divided by N. N runs from 1 to a few thousand and M from 1 to a few dozen. The three fit
+functions get an X with linearly independent columns; for the others, M may exceed N.
 
 The three step functions get one example instead: x of shape (M,), with x_0 = 1, a scalar y and a
 learning rate lr. Each returns the new theta, of shape (M,).
@@ -76,8 +77,10 @@ def fit_lasso(X: np.ndarray, y: np.ndarray, lam: float) -> np.ndarray:
 
         squared_error(theta, X, y) + lam * sum_(m >= 1) |theta_m|
 
-    Use any algorithm. The objective at your theta must be within 1e-4 (relative) of the optimum,
-    and a call may take at most 5 CPU seconds. The problems are small and well conditioned.
+    Use any algorithm. The objective at your theta must be at most 1.0001 times the least possible,
+    and a call may take at most 5 CPU seconds. The problems are well conditioned, with lam > 0 and
+    at most 400 rows, and 10,000 proximal gradient steps at a safe rate are enough. If you threshold
+    one weight at a time, remember that soft_threshold is only required to take a vector.
     """
     gram, target = X.T @ X / len(y), X.T @ y / len(y)
     theta = np.zeros(len(target))

@@ -4,6 +4,9 @@ X has shape (N, M), one example x_i per row, and its column 0 is all ones. theta
 and theta_0 is the intercept, which is never penalized. y has shape (N,) and holds labels 0 and 1.
 The logit of example i is z_i = theta . x_i, and p_i = sigmoid(z_i). Objectives are means over
 the N examples, and logs are natural. Return your result and leave the arguments unchanged.
+
+N runs from 1 to a few thousand and M from 1 to a few dozen, and M may exceed N. At M = 1 there is
+only the intercept, so theta[1:] is empty and its penalty is 0. Examples may repeat.
 """
 
 from __future__ import annotations
@@ -14,7 +17,9 @@ from .regularizers import l1_penalty, l1_subgradient, l2_gradient, l2_penalty
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
-    """Return 1 / (1 + e^(-z)) entry by entry, for a vector or a matrix, in that same shape.
+    """Return 1 / (1 + e^(-z)) entry by entry, in the shape of z.
+
+    z is a vector, a matrix or a single number, such as the logit of one example.
 
     It must be right to 1e-9 (absolute or relative) even at logits of +-40 and +-800.
     """

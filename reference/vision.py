@@ -1,7 +1,8 @@
 """Features for images: blur, Canny's edges, Harris's corners and SIFT's scale space.
 
 An image I is an (H, W) float64 array, and I[r, c] is the pixel in row r and column c. The x axis
-runs along a row, toward larger c. The y axis runs down, toward larger r.
+runs along a row, toward larger c. The y axis runs down, toward larger r. Images have up
+to about 1,500 pixels, and a side may be shorter than a filter.
 
 Filters repeat the border: a position outside the image, however far, reads the nearest pixel
 inside it. Comparisons are exact, with no tolerance.

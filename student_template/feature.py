@@ -4,12 +4,13 @@
 
 The seven arguments are paths: three raw files and the embeddings to read, then the three
 formatted files to write, in the same order as the raw ones. Files are UTF-8 and have no header,
-no quoting and no blank line. Each has at least one line.
+no quoting and no blank line. A file may have a single line, or thousands.
 
 A raw line is a label, 0 or 1, then a tab, then words separated by spaces. There may be no word.
 
 An embedding line is a word and then its D >= 1 values, all separated by tabs. No word has two
-lines. D is the same on every line, but differs from one embedding file to another.
+lines. D is the same on every line, but differs from one embedding file to another and may be
+in the hundreds.
 
 Each raw line gives one formatted line, in the same order: the label, then the D values of the
 mean vector of the line's known words, all separated by tabs and written with six decimals. A

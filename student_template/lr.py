@@ -2,8 +2,8 @@
 
 python lr.py train val test train_labels_out test_labels_out metrics_out num_epochs learning_rate
 
-The first three arguments are files to read, formatted as feature.py writes them. Each has at
-least one line, and a line is a label (0 or 1, possibly written as 1.000000) and then D >= 1
+The first three arguments are files to read, formatted as feature.py writes them. A file may
+have a single line, or thousands. A line is a label (0 or 1, possibly as 1.000000) and then D >= 1
 feature values, separated by tabs. The three files share D, which differs from run to run. The
 val file is for your own experiments: no output depends on it.
 

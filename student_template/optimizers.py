@@ -3,14 +3,16 @@
 X has shape (N, M), one example x_i per row, and its column 0 is all ones. y has shape (N,) and
 holds labels 0 and 1. theta, of shape (M,), is the starting point, and lr is the constant learning
 rate. Every function returns the final theta, of shape (M,), and leaves its arguments unchanged.
-Zero steps or zero epochs return the starting values.
+Zero steps or zero epochs return the starting values. N runs from 1 to a few thousand, M from 1 to
+a few dozen, and the steps or epochs into the hundreds. Stop early only where tol says so, and tol
+may be 0.
 
 All but proximal_gradient minimize regularized_nll with the "l2" penalty,
 
     F(theta) = nll(theta, X, y) + lam * sum_(m >= 1) theta_m^2
 
 so the intercept theta_0 is never penalized. F_B is F with nll averaged over the examples in B
-alone; its penalty is the same as in F.
+alone, and an example that is drawn twice counts twice; its penalty is the same as in F.
 
 rng is a numpy.random.Generator, with methods such as permutation, integers and choice. Randomness
 may come from it, from np.random, from the random module or from a generator of your own, but it
@@ -49,9 +51,9 @@ def sgd(
 ) -> np.ndarray:
     """Run stochastic gradient descent for the given number of epochs.
 
-    Each epoch visits every example exactly once, in a fresh random order. The visit to example i
-    is the step theta <- theta - lr * grad F_{i}(theta), which carries the whole penalty, not
-    1/N of it.
+    Each epoch visits every example, a row x_i with its own label y_i, exactly once and in a fresh
+    random order. The visit to example i is the step theta <- theta - lr * grad F_{i}(theta), which
+    carries the whole penalty, not 1/N of it.
     """
     raise NotImplementedError
 
@@ -70,7 +72,8 @@ def minibatch_sgd(
 
     Each step has its own batch B of batch_size uniformly chosen examples, and carries the whole
     penalty. You may sample B with or without replacement, or slice it from a random order that
-    is reshuffled after every pass through the data. batch_size divides N.
+    is reshuffled after every pass through the data. batch_size divides N. A step is one
+    batch, not one pass, and a new call starts from a new order.
     """
     raise NotImplementedError
 

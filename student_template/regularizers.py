@@ -1,7 +1,8 @@
 """Penalties on a weight vector, their derivatives and the L1 proximal map.
 
-w is a float array of shape (M,). Every function here acts on all of w: leaving out an intercept
-is the caller's job. Return your result and leave the arguments unchanged.
+w is a float array of shape (M,), with M from 1 to a few thousand. Its entries may repeat, and any
+or all of them may be zero. Every function here acts on all of w: leaving out an intercept is the
+caller's job. Return your result and leave the arguments unchanged.
 """
 
 from __future__ import annotations

@@ -15,7 +15,8 @@ them are distinct, so the fit is unique. At high degrees its weights are sensiti
 so only its predictions are asked for, and any sound solver will do: predictions, errors and
 ridge weights need only be right to 5 decimals.
 
-Arrays are float64. Return your result and leave the arguments unchanged.
+Arrays are float64, with up to a few thousand examples and a few dozen columns. Return your result
+and leave the arguments unchanged.
 """
 
 from __future__ import annotations
@@ -29,7 +30,8 @@ def polynomial_predictions(
     """Return the (K,) predictions at the K inputs x_new of a polynomial fit to the training set.
 
     The polynomial has the given degree, from 0 to 9, and minimizes J with the L2 penalty and
-    lam >= 0. At lam = 0 that is plain least squares; at degree 0 the polynomial is a constant.
+    lam >= 0. At lam = 0 that is plain least squares; at degree 0 the polynomial is a constant,
+    which polynomial_features is not required to handle.
     """
     raise NotImplementedError
 
@@ -63,8 +65,9 @@ def lasso_path(X: np.ndarray, y: np.ndarray, lams: np.ndarray) -> np.ndarray:
     """Return the (L, M) array whose row i is the theta minimizing J with L1 and lam = lams[i].
 
     X, y and lams are as in ridge_path, with every lam > 0. Use any algorithm that brings each
-    row's J within 1e-4 (relative) of the minimum and gives exactly 0.0, not just a small number,
-    for the weights that are zero at the minimum. A call may take at most 5 CPU seconds.
+    row's J to at most 1.0001 times the minimum and gives exactly 0.0, not just a small number,
+    for the weights that are zero at the minimum. That is more than fit_lasso has to do. X has at
+    most 400 rows, and a call may take at most 5 CPU seconds.
     """
     raise NotImplementedError
 

@@ -3,7 +3,7 @@
 A token is a non-empty string, and a document or a sentence is a list of tokens, possibly an
 empty one. Tokens are compared exactly: case and accents count unless a function says otherwise.
 "Lower-cased" means by str.lower, and "sorted" means Python's default order for strings, by
-code point. Arrays are float64.
+code point. Arrays are float64. There may be thousands of documents or of tokens.
 
 Return your result and leave the arguments unchanged.
 """

@@ -111,6 +111,6 @@ def lasso_is_optimal(student: Any, X: Array, y: Array, lam: float, bowl: Case) -
     kinks = bowl["charges"] @ (np.abs(bowl["bottom"] + away) - np.abs(bowl["bottom"]))
     excess = bowl["slope"] @ away + away @ bowl["curvature"] @ away + kinks
     assert excess <= 1e-4 * bowl["least"], (
-        f"The objective at your result is {bowl['least'] + excess:.6g}, and the least possible is "
-        f"{bowl['least']:.6g}."
+        f"The objective at your result is {bowl['least'] + excess:.7g}. It may be at most "
+        f"{1.0001 * bowl['least']:.7g}, which is 1.0001 times the least possible."
     )

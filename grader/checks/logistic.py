@@ -77,6 +77,7 @@ small_problems = classification_problems(rows=(2, 6), columns=(2, 3), max_score=
 smooth_problems = arguments(small_problems.map(_smooth), lam=strengths, penalty=penalty_names)
 extreme_problems = seeded(_extreme, n=(1, 4))
 just_off_the_boundary = {"theta": np.array([0.0, 1e-6]), "X": np.array([[1.0, -1.0], [1.0, 1.0]])}
+single_numbers = [{"z": np.float64(z)} for z in (0.5, -2.0)]
 every_extreme = [
     {"z": np.array([z]), "theta": np.array([z]), "X": np.ones((1, 1)), "y": np.array([y])}
     for z in EXTREMES
@@ -84,7 +85,7 @@ every_extreme = [
 ]
 
 checks = [
-    compare(sigmoid, logits, count=90),
+    compare(sigmoid, logits, examples=single_numbers, count=90),
     compare(predict_proba, problems, count=80),
     compare(
         predict,

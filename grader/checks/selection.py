@@ -187,8 +187,8 @@ def lasso_path_is_optimal(
         away = theta - best
         excess = slope @ away + away @ curvature @ away + charges @ (np.abs(theta) - np.abs(best))
         assert excess <= 1e-4 * least, (
-            f"For lam = {lam:g} the objective at your row is {least + excess:.6g}, and the least "
-            f"possible is {least:.6g}."
+            f"For lam = {lam:g} the objective at your row is {least + excess:.7g}. It may be at "
+            f"most {1.0001 * least:.7g}, which is 1.0001 times the least possible."
         )
         for m in np.flatnonzero(best == 0):
             assert theta[m] == 0, (

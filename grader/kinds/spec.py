@@ -234,6 +234,8 @@ def _edge(value: Any, is_count: bool) -> str:
         shape = (len(value),)
     if 0 in (shape or ()) or (isinstance(value, str) and not value):
         return "is empty"
+    if shape == ():
+        return "is a single number"
     if shape and shape[0] == 1:
         return "has one row" if len(shape) > 1 else "has one entry"
     return "has one column" if shape and len(shape) == 2 and shape[1] == 1 else ""
