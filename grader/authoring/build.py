@@ -219,7 +219,7 @@ def _spot_cases(
     if spec.kind != "values":
         return []
     wanted = min(MAX_SPOT_CASES, max(math.ceil(count / 4), min(count, 3)))
-    drawn = draw(spec, seed, min(2 * wanted, count))
+    drawn = draw(spec, seed, min(max(2 * wanted, MAX_SPOT_CASES), count))
     known = {encode(dict(case)) for case in public}
     edges = edges_of(drawn + public)
     fresh = [case for case, own in zip(drawn, edges) if not own and encode(case) not in known]

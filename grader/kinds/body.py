@@ -46,6 +46,7 @@ from .trial import (
     value_of,
     without_private,
 )
+from .up_to import UpTo
 
 if TYPE_CHECKING:
     from .reference import Reference
@@ -98,6 +99,7 @@ def matches(
     parts: PartNames | None = None,
     decimals: int | None = None,
     freedom: Callable[..., Any] | None = None,
+    up_to: UpTo | None = None,
 ) -> Callable[[Body], Spec]:
     """Decorates a function of `student` and a case, whose result must be the reference's.
 
@@ -253,6 +255,7 @@ class BodySpec(CompareSpec, kw_only=True):
         for stored, right in zip(verdict.trial.cases, expected):
             stored.expected = right
         if expected:
+            verdict.trial.equivalence = self.equivalence
             verdict.trial.parts = self.parts_of(cases, [right.value for right in expected])
         return verdict.trial
 

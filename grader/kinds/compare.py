@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
 from ..values.codec import Handle, decode, encode
 from ..values.compare import Expected, Margin, plainly_right
+from ..values.display import shown
 from ..values.margins import fixed_margins, rounding_margins
 from ..values.tree import MISFIT, arrays_in, distance, leaves, own_numbers, walk
 from .spec import (
@@ -38,6 +40,7 @@ from .trial import (
     result_of,
     side_by_side,
 )
+from .up_to import Equivalence, UpTo
 
 if TYPE_CHECKING:
     from .reference import Reference
@@ -61,6 +64,7 @@ def compare(
     parts: PartNames | None = None,
     decimals: int | None = None,
     freedom: Callable[..., Any] | None = None,
+    up_to: UpTo | None = None,
     curve: Curve | None = None,
 ) -> Spec:
     """The result must be the reference's, within a tolerance that is derived for each case.
@@ -75,6 +79,8 @@ class CompareSpec(Spec, kw_only=True):
 
     decimals: int | None = None
     freedom: Callable[..., Any] | None = None
+    up_to: UpTo | None = None
+    equivalence: Equivalence | None = None  # `up_to`, once the form of the result is known
 
     def prepare(self, cases: list[Case], reference: Reference) -> Trial:
         kept, expected = self.expectations(cases, reference)
@@ -83,12 +89,18 @@ class CompareSpec(Spec, kw_only=True):
             for index, (edges, case, right) in enumerate(zip(edges_of(kept), kept, expected))
         ]
         parts = self.parts_of(kept, [right.value for right in expected])
-        return CompareTrial(cases=stored, parts=parts, private=self.private)
+        return CompareTrial(
+            cases=stored, parts=parts, private=self.private, equivalence=self.equivalence
+        )
 
     def expectations(
         self, cases: list[Case], reference: Reference
     ) -> tuple[list[Case], list[Expected]]:
         """The cases that are clear of thresholds, and what is expected of each."""
+        if self.up_to:
+            first = self.run_reference(cases[0], reference)
+            parts = self.parts_of(cases[:1], [first])
+            self.equivalence = Equivalence.stated(self.up_to, self.title, parts, first)
         usable, results = [], []
         for case in cases:
             try:
@@ -123,7 +135,7 @@ class CompareSpec(Spec, kw_only=True):
         """For each case a margin for each leaf, or None if the case cannot be judged fairly."""
         if self.kind == "stability":
             return [_stability_margins(case, result) for case, result in zip(cases, results)]
-        derived = rounding_margins(cases, results, lambda case: self._observed(case, reference))
+        derived = rounding_margins(cases, results, partial(self._observed, reference))
         return [
             margins and self._widened(margins, case, result, reference)
             for margins, case, result in zip(derived, cases, results)
@@ -135,7 +147,7 @@ class CompareSpec(Spec, kw_only=True):
         """Makes room for accepted approximations, promised decimals and the author's freedom."""
         for approximation in reference.approximations_in(self.functions_run()):
             with reference.using(approximation):
-                approximate = self._observed(case, reference)
+                approximate = self._observed(reference, case, result)
             for margin, leaf in zip(margins, walk(result, approximate)):
                 if leaf.error() <= tolerances.APPROXIMATION * margin.scale:
                     margin.allowance += tolerances.VARIANT_MARGIN * leaf.error()
@@ -173,20 +185,30 @@ class CompareSpec(Spec, kw_only=True):
         for margin, piece in zip(margins, pieces):
             margin.freedom = piece.tobytes() if piece.any() else b""
 
-    def _observed(self, case: Case, reference: Reference) -> Any:
+    def _comparable(self, case: Case, result: Any, expected: Any) -> Any:
         try:
-            return self.run_reference(case, reference)
+            return self.equivalence.comparable(result, expected) if self.equivalence else result
+        except Exception as error:
+            raise AuthorError(
+                f'"{self.title}": `up_to` raised {error!r} on the result of the reference.\n'
+                + self.shown(case)
+            ) from None
+
+    def _observed(self, reference: Reference, case: Case, expected: Any) -> Any:
+        try:
+            return self._comparable(case, self.run_reference(case, reference), expected)
         except AuthorError:  # on a nudged case, that shows a threshold
             return MISFIT
 
     def _checked_result(self, case: Case, reference: Reference) -> Any:
         result = self.run_reference(case, reference)
+        result = self._comparable(case, result, result)
         if problem := self._flaw_in(result, case, reference):
             raise AuthorError(f'"{self.title}": the reference {problem}.\n{self.shown(case)}')
         return result
 
     def _flaw_in(self, result: Any, case: Case, reference: Reference) -> str:
-        for leaf in walk(result, self._observed(case, reference)):
+        for leaf in walk(result, self._observed(reference, case, result)):
             if isinstance(leaf.expected, Handle):
                 return (
                     f"gives a {leaf.expected.type_name}, not plain data. Use `matches` to look "
@@ -211,6 +233,8 @@ class CompareSpec(Spec, kw_only=True):
                 key = b"zeros" if numbers.size and not numbers.any() else encode(result)
                 ranked.append((seen[key], case))
                 seen[key] += 1
+        if len(seen) == 1:  # by chance; more of them would pass for a degenerate strategy
+            del ranked[MIN_ORDINARY - 1 :]
         return [case for _, case in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -247,6 +271,8 @@ class CompareTrial(Trial, kw_only=True):
         return self.cases[index].expected
 
     def contrast(self, index: int, case: CaseResult) -> Evidence:
+        if case.claim:
+            return Evidence(case.claim, values=[("yours", shown(case.result))])
         return side_by_side(self.cases[index].expected, case, self.parts)
 
     def closeness(self, index: int, case: CaseResult) -> float:
@@ -256,6 +282,10 @@ class CompareTrial(Trial, kw_only=True):
 def compared(verdict: Verdict, expected: list[Expected]) -> Verdict:
     """Decides each case of the verdict by holding its result against the expected one."""
     trial = verdict.trial
+    if trial.equivalence:
+        for case, stored in zip(verdict.cases, expected):
+            if not (case.reply.fault or case.claim):
+                _make_comparable(case, stored, trial.equivalence)
     right, verdict.used = plainly_right([case.result for case in verdict.cases], expected)
     for index, case in enumerate(verdict.cases):
         reshaped = None
@@ -267,6 +297,13 @@ def compared(verdict: Verdict, expected: list[Expected]) -> Verdict:
         if reshaped or case.reply.changed:
             verdict.note_breach(index, case.reply, reshaped)
     return verdict
+
+
+def _make_comparable(case: CaseResult, expected: Expected, equivalence: Equivalence) -> None:
+    try:
+        case.result = equivalence.comparable(case.result, expected.value)
+    except Exception as error:  # the author's function met a result that it cannot work with
+        case.claim = f"Your result could not be used ({type(error).__name__}: {error})."
 
 
 def closeness(expected: Expected, result: Any) -> float:

@@ -19,6 +19,7 @@ from ..values.codec import decode
 from ..values.compare import Expected, Fit, Part
 from ..values.display import call_text, index_text, kind_of, shape_words, shown
 from ..values.tree import MISFIT, Leaf, leaves, own_numbers, walk
+from .up_to import Equivalence
 
 NOT_JUDGED = "<your own, not judged>"
 SOMETIMES = -1e6  # the likeness of a mistake that is made on only some of the inputs
@@ -154,6 +155,7 @@ class Trial(Struct, dict=True, kw_only=True):
     cases: list[Any]  # of a subclass of StoredCase
     parts: list[Part] = []  # as the result is paid for; none if it is one piece of work
     private: list[int] = []
+    equivalence: Equivalence | None = None  # for results that are right in several ways
     parameters: list[str] = []  # the function's, to label a printed call
 
     def __post_init__(self) -> None:
@@ -192,6 +194,8 @@ class Trial(Struct, dict=True, kw_only=True):
         evidence = Evidence(fault=case.reply.fault)
         if not case.reply.fault:
             evidence = self.contrast(index, case)
+            if self.equivalence and not case.claim:
+                evidence.summary += f" {self.equivalence.explanation()}"
         evidence.call, evidence.printed = self.call_text(case), case.reply.printed
         return evidence
 

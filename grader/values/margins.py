@@ -50,9 +50,12 @@ def nudged(value: Any, size: float, pattern: int) -> Any:
 
 
 def rounding_margins(
-    cases: Sequence[Any], results: Sequence[Any], run: Callable[[Any], Any]
+    cases: Sequence[Any], results: Sequence[Any], run: Callable[[Any, Any], Any]
 ) -> list[list[Margin] | None]:
-    """For each case its margins, or None if it is so near a threshold that rounding decides it."""
+    """For each case its margins, or None if it is so near a threshold that rounding decides it.
+
+    `run` gives the result of a nudged case, and is told the result that it will be held against.
+    """
     measured = [_measure(case, result, run) for case, result in zip(cases, results)]
     by_place: dict[Path, list[_Measured]] = defaultdict(list)
     inexact = set()
@@ -102,12 +105,12 @@ def _typical_size(items: list[_Measured]) -> float:
     return float(np.median(sizes))
 
 
-def _measure(case: Any, result: Any, run: Callable[[Any], Any]) -> list[_Measured]:
+def _measure(case: Any, result: Any, run: Callable[[Any, Any], Any]) -> list[_Measured]:
     inputs, own = arrays_in(case), leaves(result)
     outputs = [leaf.expected for leaf in own if leaf.is_numeric]
     size = tolerances.precision_of(*inputs, *outputs).nudge
     moves = [
-        [leaf.error() for leaf in walk(result, run(nudged(case, size, pattern)))]
+        [leaf.error() for leaf in walk(result, run(nudged(case, size, pattern), result))]
         for pattern in _PATTERNS
     ]
     measured = []
