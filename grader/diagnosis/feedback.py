@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import textwrap
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,7 @@ GRADER_FAULT = (
     "The grader failed here; this is not a problem with your code. Please tell the course staff."
 )
 _INDENT = "    "
+_SEARCHED_CHARACTERS = 100_000
 _WIDTH = 90
 
 
@@ -45,6 +47,7 @@ class Feedback:
         sentences = [finding.hint] if finding else []
         if evidence.fault:
             sentences.append(_as_sentence(self.sentence(evidence.fault)))
+            sentences += self._python_needed(evidence.fault)
         elif not finding:
             sentences.append(evidence.summary)
         return printable(" ".join(sentences))
@@ -82,7 +85,20 @@ class Feedback:
         elif fault.kind == "policy":
             said = f"failed: {fault.message[:300]}."
         skipped = "That part was skipped and the rest was graded."
-        return printable(f"{where} {_as_sentence(said)} {skipped}")
+        return printable(
+            " ".join([where, _as_sentence(said), *self._python_needed(fault), skipped])
+        )
+
+    def _python_needed(self, fault: Fault) -> list[str]:
+        """Says so if the line that failed is one that a newer Python accepts."""
+        from ..upload.versions import newer_than
+
+        running = "{}.{}".format(*sys.version_info)
+        for frame in fault.frames[-1:] if fault.kind in ("syntax", "exception", "policy") else ():
+            for newer in newer_than(running, self._source(frame)[:_SEARCHED_CHARACTERS]):
+                if newer.line == frame.line:
+                    return [f"{newer.need}, and this was graded with Python {running}."]
+        return []
 
     def sentence(self, fault: Fault) -> str:
         message = fault.message[:500]

@@ -13,6 +13,7 @@ from ..sandbox.protocol import Call
 from .compare import CompareSpec, CompareTrial
 from .spec import Case, PartNames, Spec
 from .trial import CaseResult, StoredCase, Trial, Verdict
+from .up_to import UpTo
 
 if TYPE_CHECKING:
     from .reference import Reference
@@ -25,6 +26,7 @@ def answer(
     points: float | None = None,
     decimals: int | None = None,
     parts: PartNames | None = None,
+    up_to: UpTo | None = None,
     seconds: float | None = None,
     hidden_only: bool = True,
 ) -> list[Spec]:

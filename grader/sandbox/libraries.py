@@ -24,19 +24,24 @@ _NUMPY_RENAMES = {
     "Infinity": "inf",
     "infty": "inf",
     "NaN": "nan",
+    "PINF": "inf",
     "alltrue": "all",
+    "complex_": "complex128",
+    "cumproduct": "cumprod",
     "float_": "float64",
     "mat": "asmatrix",
     "product": "prod",
     "round_": "round",
     "row_stack": "vstack",
+    "sometrue": "any",
     "trapz": "trapezoid",
 }
 
 
 def restore_numpy_names() -> None:
     for old, new in _NUMPY_RENAMES.items():
-        vars(np).setdefault(old, getattr(np, new))
+        if hasattr(np, new):  # the self-check also runs on NumPy 1.26
+            vars(np).setdefault(old, getattr(np, new))
 
 
 def preload(available: list[str]) -> None:

@@ -66,7 +66,8 @@ class Handout(Struct):
         for file in sorted(filter(is_code, needed(upload))):
             source = upload.files[file].decode()
             notices += [
-                f"{place(file, source, newer.line)}: {newer.sentence(python)} Write it another way."
+                f"{place(file, source, newer.line)}: {newer.need}, and Gradescope grades with "
+                f"Python {python}. Write it another way."
                 for newer in newer_than(python, source)
             ]
         return notices

@@ -47,7 +47,9 @@ def _about_the_cells(handout: Handout, upload: Upload, only: list[str] | None) -
         for name, function in handout.bank.functions.items()
         if only is None or name in only
     }
-    if LIVE_NOTEBOOK in files.values():
+    if LIVE_NOTEBOOK in files.values() and handout.bank.notebooks:
+        yield "This graded the cells run so far. When you are done, upload the saved notebook."
+    elif LIVE_NOTEBOOK in files.values():
         yield (
             "This graded the cells run so far. For them to count, save the notebook in the "
             "handout's folder before `python -m grader pack`."

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 _LIBRARY_NAMES = {
@@ -50,10 +51,12 @@ class Newer(NamedTuple):
     minor: int
     what: str
 
-    def sentence(self, python: str) -> str:
-        return f"{self.what} needs Python 3.{self.minor}, and the grader runs Python {python}."
+    @property
+    def need(self) -> str:
+        return f"{self.what} needs Python 3.{self.minor}"
 
 
+@lru_cache(maxsize=16)
 def newer_than(python: str, source: str, limit: int = 20) -> list[Newer]:
     """The first lines of `source` that this version of Python, such as "3.10", does not accept."""
     oldest = int(python.partition(".")[2])

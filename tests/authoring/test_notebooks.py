@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import sys
 
 import pytest
 
@@ -140,3 +141,23 @@ def test_an_authors_error_is_placed_by_cell(tmp_path, changes, message):
     run = cli("build", "--out", "dist", cwd=write_files(tmp_path, FILES | changes))
     assert message in run.stderr
     assert "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "need"),
+    [
+        ('print(f"{"x"}")', "quotation marks inside its braces needs Python 3.12"),
+        ("list(itertools.batched(x, 2))", "`itertools.batched` needs Python 3.12"),
+    ],
+)
+def test_code_for_a_newer_python_is_explained(course, graded, tmp_path, line, need):
+    cells = [LOAD, "import itertools", SPREAD.replace("# BEGIN SOLUTION", line), ANSWERS]
+    if sys.version_info < (3, 12):
+        explanation = f"{need}, and this was graded with Python 3.{sys.version_info.minor}."
+        assert explanation in lead(graded(*cells), "spread").output
+    shutil.unpack_archive(course / "dist" / "handout.zip", tmp_path)
+    write_files(tmp_path, {"hw.ipynb": notebook(*cells)})
+    for command in ("check", "pack"):
+        run = cli(command, cwd=tmp_path, env={"PYTHONPATH": ""})
+        assert f"{need}, and Gradescope grades with Python 3.10" in " ".join(run.stdout.split())
+        assert run.returncode == 1
