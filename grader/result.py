@@ -27,8 +27,10 @@ class Fix(Struct, frozen=True):
 
     @property
     def diff(self) -> str:
-        removed = [f"- {line}" for line in self.old.splitlines()]
-        return "\n".join([*removed, *(f"+ {line}" for line in self.new.splitlines())])
+        import difflib  # only a failure needs it
+
+        lines = difflib.ndiff(self.old.splitlines(), self.new.splitlines())
+        return "\n".join(line for line in lines if not line.startswith("?"))
 
 
 class Row(Struct):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -18,9 +19,11 @@ from .edits import Change, called_name, operand, text_of
 INDENTATION = "how far this is indented"
 PLACE = "where this statement stands"
 RETURN = "what the function returns"
+ENDING = "what the function returns when it gets past this line"
 BRANCH = "when this block runs"
 ONE_MORE = "whether a step is missing after this one"
 KEPT = "what becomes of this result"
+_LOGISTIC = re.compile(r"[\w.]*(?:sigmoid|expit)\((.+)\)|1\S* / \(1\S* \+ \w+\.exp\((.+)\)\)")
 MAX_BLOCK = 12  # how many statements away one may belong
 
 
@@ -51,7 +54,10 @@ def edits_of(definition: Definition) -> Iterator[Edit]:
                 changes[node] += edits.informed_changes(node, definition)
             else:
                 changes[node] += _restated(node, definition)
+            same = (text_of(node), operand(node))
+            changes[node] = [change for change in changes[node] if change.text not in same]
             yield from (_edit(definition, [(node, change)]) for change in changes[node])
+            yield from _preparations(node, definition)
         # A statement that did not run may be one that should have.
         if isinstance(node, ast.stmt) and _has_own_lines(node, definition):
             yield from _Block(definition, node).edits()
@@ -111,6 +117,45 @@ def _restated(node: ast.stmt, definition: Definition) -> Iterator[Change]:
             yield Change(f"{text_of(value)}; return {text_of(value.func.value)}", RETURN, 3.5)
 
 
+def _plain_results(definition: Definition) -> list[str]:
+    """Constants that a function may return, going by its other results."""
+    returned = (node.value for node in definition.parents if isinstance(node, ast.Return))
+    if any(value and text_of(value) in ("True", "False") for value in returned):
+        return ["False", "True"]
+    return ["0", "[]", "0.0", "None", "-1", "1", "''", "{}", "False", "True"]
+
+
+def _preparations(node: ast.expr | ast.stmt, definition: Definition) -> Iterator[Edit]:
+    """What is missing before code that raises: a first value, or the handling of an empty input."""
+    function, file = definition.function, definition.file
+    subject: Any = node.target if isinstance(node, ast.AugAssign) else node
+    if function is None or (subject is node and not definition.raised(node)):
+        return
+    tops: list[Any] = [
+        item for item in [node, *definition.ancestors(node)] if item in function.body
+    ]
+    if not tops or not _has_own_lines(tops[0], definition):
+        return
+    at = file.starts[tops[0].lineno - 1]
+    indent = file.text[at : at + tops[0].col_offset]
+    added: list[tuple[str, str, float]] = []
+    if isinstance(subject, ast.Name):
+        kind = "whether this has a value by now"
+        added += [(f"{subject.id} = {first}", kind, 4.4) for first in ("0", "[]", "1", "{}")]
+    seen = definition.runs[0][1]
+    for name in (parameter.arg for parameter in function.args.args):
+        if subject is node and name in seen and seen[name].shape[:1] == (0,):
+            size, state = (name, "0") if seen[name].kind == "int" else (f"len({name})", "empty")
+            results = [*_plain_results(definition), *definition.variables(tops[0])]
+            kind = f"what happens here when {name} is {state}"
+            added += [
+                (f"if {size} == 0:\n{indent}    return {item}", kind, 4.6) for item in results
+            ]
+    for text, kind, cost in added:
+        patch = Patch(at, at, f"{indent}{text}\n")
+        yield Edit(definition, node, file.span(subject), kind, cost, (patch,))
+
+
 def _has_own_lines(node: ast.stmt, definition: Definition) -> bool:
     before = definition.file.lines[node.lineno - 1][: node.col_offset]
     return not before.strip() and node is not definition.function
@@ -133,6 +178,8 @@ class _Block:
         if not self.is_elif:
             yield from self._moves()
             yield from self._insertions()
+        if self.index and _has_own_lines(self.siblings[self.index - 1], self.definition):
+            yield from self._with_previous()
         if isinstance(self.node, (ast.If, *LOOPS)) and not self.is_elif:
             yield from self._compounds(self.node)
 
@@ -147,9 +194,10 @@ class _Block:
             yield self._moved([node], other, True, PLACE, 3.4 + 0.2 * distance)
         if is_nested:
             # The rest of the block may follow it out, which is a matter of indentation alone.
-            yield self._moved(rest, parent, True, INDENTATION, 1.6 + 0.4 * len(rest))
-            yield self._moved([node], parent, True, PLACE, 3.4)
-            yield self._moved([node], parent, False, PLACE, 3)
+            cost = 1.6 + 0.4 * len(rest) if index else 4.5
+            yield self._moved(rest, parent, True, INDENTATION, cost)
+            yield self._moved([node], parent, True, PLACE, 3.4 if len(siblings) > 1 else 4.5)
+            yield self._moved([node], parent, False, PLACE, 3 if len(siblings) > 1 else 4.5)
             outer = self.definition.parents.get(parent)
             if isinstance(outer, (ast.If, *LOOPS)):
                 yield self._moved([node], outer, True, PLACE, 3.6)
@@ -160,6 +208,19 @@ class _Block:
         for other in siblings[max(index - 3, 0) : index + 6]:
             if other is not node and isinstance(other, (ast.If, *LOOPS)):
                 yield from self._moves_into(other)
+
+    def _with_previous(self) -> Iterator[Edit]:
+        """A statement that is the other branch of the one before it, or runs at the same time."""
+        node, previous = self.node, self.siblings[self.index - 1]
+        indent = self._indent(node)
+        if isinstance(previous, ast.If) and not previous.orelse:
+            branch = f"{indent}else:\n{self._text([node], previous.body[0])}"
+            yield self._made(BRANCH, 3.6, Patch(*self._lines([node]), branch))
+        if isinstance(previous, ast.Assign) and isinstance(node, ast.Assign):
+            targets = f"{operand(previous.targets[0])}, {operand(node.targets[0])}"
+            both = f"{indent}{targets} = {operand(previous.value)}, {operand(node.value)}\n"
+            patch = Patch(*self._lines([previous, node]), both)
+            yield self._made("which values have been changed by now", 3.8, patch)
 
     def _moves_into(self, compound: ast.If | ast.For | ast.While) -> Iterator[Edit]:
         follows = self.index > 0 and self.siblings[self.index - 1] is compound
@@ -211,10 +272,11 @@ class _Block:
         assigned = text_of(targets[0]) if isinstance(node, (ast.Assign, ast.AugAssign)) else ""
         variables = definition.all_variables
         if is_last and self.parent is definition.function and not isinstance(node, ast.Return):
-            names = [*variables, "self", "True", "False", "0", "[]"]
-            added += [(f"return {name}", RETURN, 2.4) for name in names]
+            names = [*reversed(variables), "self", *_plain_results(definition)]
+            names += [size for size in definition.sizes(node) if size not in variables]
+            added += [(f"return {name}", ENDING, 2.4) for name in names]
             pairs = itertools.permutations(list(variables)[-8:], 2)
-            added += [(f"return {first}, {second}", RETURN, 5.5) for first, second in pairs]
+            added += [(f"return {first}, {second}", ENDING, 5.5) for first, second in pairs]
         if is_last and isinstance(self.parent, ast.If):
             added += [(jump, edits.LOOP, 4.4) for jump in ("break", "continue")]
         if is_last and isinstance(self.parent, LOOPS):
@@ -228,10 +290,11 @@ class _Block:
         if assigned in variables and variables[assigned].kind == "array":
             first = ", ".join("0" for _ in variables[assigned].shape)
             added.append((f"{assigned}[{first}] = 0", ONE_MORE, 3.9))
+        inner = (item for item in ast.walk(node) if isinstance(item, ast.stmt))
+        last = max(inner, key=lambda item: item.lineno)
         for text, kind, cost in added:
-            yield self._made(
-                kind, cost, self._inserted(f"{self._indent(node)}{text}\n", node, True)
-            )
+            line = self._inserted(f"{self._indent(node)}{text}\n", node, True)
+            yield self._made(kind, cost, line, at=last)
         if isinstance(node, (ast.Assign, ast.AugAssign, ast.Expr)):
             yield from self._copies()
 
@@ -287,11 +350,11 @@ class _Block:
 def _twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Iterator[Edit]:
     """One slip that shows in several places, of which no single one can be put right alone."""
     alike: dict[tuple[Any, ...], list[tuple[ast.AST, Change]]] = defaultdict(list)
-    arrays: dict[ast.stmt, dict[str, list[ast.AST]]] = defaultdict(lambda: defaultdict(list))
+    variables: dict[ast.stmt, dict[str, list[ast.AST]]] = defaultdict(lambda: defaultdict(list))
     for node, own in changes.items():
         statement, old = definition.statement_of(node), text_of(node)
-        if is_variable(node) and definition.value(node).kind in ("array", "list"):
-            arrays[statement][old].append(node)
+        if is_variable(node) and definition.value(node).kind in ("array", "list", "int", "float"):
+            variables[statement][old].append(node)
         for change in own:
             if change.cost <= 4.5 and change.text != old:
                 difference = _difference(node, change.text)
@@ -302,8 +365,11 @@ def _twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Iter
         spans = sorted(definition.file.span(node) for node, _ in members)
         if len(spans) > 1 and all(one[1] <= two[0] for one, two in itertools.pairwise(spans)):
             yield _edit(definition, members, 1.2 if scope else 2.4)
-    for statement, uses in arrays.items():
-        yield from _paired_arrays(definition, statement, uses)
+            if not scope and 2 < len(members) < 7 and members[0][1].cost < 3:
+                yield from (_edit(definition, [*pair], 3) for pair in itertools.pairwise(members))
+    for statement, uses in variables.items():
+        yield from _paired_variables(definition, statement, uses)
+        yield from _logs_of_probabilities(definition, statement)
 
 
 def _difference(node: ast.AST, new: str) -> tuple[str, ...]:
@@ -316,15 +382,15 @@ def _difference(node: ast.AST, new: str) -> tuple[str, ...]:
     return text_of(node), new
 
 
-def _paired_arrays(
+def _paired_variables(
     definition: Definition, statement: ast.stmt, uses: dict[str, list[ast.AST]]
 ) -> Iterator[Edit]:
-    """Examples and their labels are indexed together, or exchanged for a batch together."""
+    """Two are exchanged, or examples and their labels are both indexed or both from a batch."""
     variables = definition.variables(statement)
     for first, second in itertools.combinations(list(uses)[:6], 2):
         one, two = definition.value(uses[first][0]), definition.value(uses[second][0])
-        replacements = [(second, first, edits.ORDER, 4.5)]
-        if one.shape[:1] == two.shape[:1]:
+        replacements = [(second, first, edits.ORDER, 3.8 + edits.unlikeness(one, two))]
+        if one.shape[:1] == two.shape[:1] and one.kind not in edits.NUMBERS:
             for name, value in variables.items():
                 if value.kind in ("int", "list") or len(value.shape) == 1:
                     for index in [name, f"[{name}]"] if value.kind == "int" else [name]:
@@ -342,6 +408,26 @@ def _paired_arrays(
                 (node, Change(text, kind, cost)) for old, text in pairs for node in uses[old]
             ]
             yield _edit(definition, changed)
+
+
+def _logs_of_probabilities(definition: Definition, statement: ast.stmt) -> Iterator[Edit]:
+    """log(p) and log(1 - p) of a logistic p, computed from the logit so that they stay finite."""
+    numpy, changed = definition.file.alias_of("numpy"), []
+    assignments = (node for node in definition.parents if isinstance(node, ast.Assign))
+    assigned = {text_of(node.targets[0]): node.value for node in assignments}
+    for call in definition.expressions:
+        if called_name(call) != "log" or definition.statement_of(call) is not statement:
+            continue
+        argument: Any = next(iter(getattr(call, "args", [])), call)
+        is_complement = isinstance(argument, ast.BinOp) and isinstance(argument.op, ast.Sub)
+        argument = argument.right if is_complement else argument
+        formula = text_of(assigned.get(text_of(argument), argument))
+        if logit := _LOGISTIC.fullmatch(formula):
+            z = f"({logit[1]})" if logit[1] else f"-({logit[2]})"
+            text = f"-{numpy}.logaddexp(0, {z if is_complement else '-' + z})"
+            changed.append((call, Change(text, edits.STABILITY, 3)))
+    if changed and numpy:
+        yield _edit(definition, changed)
 
 
 def _headers(definition: Definition) -> Iterator[Edit]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -46,6 +47,7 @@ class SourceFile:
         self.lines = self.text.split("\n")
         self.starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self.statements = [item for item in salvage.parse(text) if isinstance(item, ast.stmt)]
+        self._spans: dict[ast.AST, tuple[int, int]] = {}
         self.imports = [
             node
             for statement in self.statements
@@ -54,8 +56,10 @@ class SourceFile:
         ]
 
     def span(self, node: Any) -> tuple[int, int]:
-        start = self._offset(node.lineno, node.col_offset)
-        return start, self._offset(node.end_lineno, node.end_col_offset)
+        if node not in self._spans:
+            start = self._offset(node.lineno, node.col_offset)
+            self._spans[node] = start, self._offset(node.end_lineno, node.end_col_offset)
+        return self._spans[node]
 
     def alias_of(self, library: str) -> str | None:
         """The name under which the file imports a library, such as np."""
@@ -82,6 +86,7 @@ class Definition:
         self.place = Rewrite(file.name, name, code_line, first, last, "")  # in the worker's copy
         self.callable_names: dict[str, ast.FunctionDef] = {}  # functions that an edit may bring in
         self.runs: list[tuple[dict[int, Value], dict[str, Value]]] = []  # for each observed case
+        self._variables_at: dict[ast.stmt, dict[str, Value]] = {}
 
     def rewritten(self, patches: Iterable[Patch]) -> Rewrite:
         return self.place._replace(text=patched(self.text, patches, self.start))
@@ -121,7 +126,11 @@ class Definition:
         names = (node for node in nodes if isinstance(node, ast.Name) and node not in filled)
         read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
         counters = {ast.unparse(node.target) for node in self.parents if isinstance(node, ast.For)}
-        return set(self._first_bound) - read - counters if self.function else set()
+        unread = set(self._first_bound) - read - counters
+        if self.function:
+            return unread
+        words = Counter(re.findall(r"\w+", self.file.text))  # its functions may read it
+        return {name for name in unread if words[name] == 1}
 
     @cached_property
     def accumulated(self) -> set[str]:
@@ -159,7 +168,7 @@ class Definition:
         return self.rewritten(closings + openings)
 
     def forget(self) -> None:
-        self.runs = []
+        self.runs, self._variables_at = [], {}
         vars(self).pop("all_variables", None)
 
     def note(self, number: int, observed: Observed) -> None:
@@ -176,6 +185,19 @@ class Definition:
                 return self._probes[item] in self.runs[run][0]
         return bool(self.runs[run][0])
 
+    def raised(self, node: ast.AST) -> bool:
+        """Whether the first observed case raised at this expression, and not at a part of it."""
+        seen = self.runs[0][0]
+        if seen.get(self._probes.get(node, -1)) != UNKNOWN:
+            return False
+        return sum(seen.get(self._probes.get(part, -1)) == UNKNOWN for part in ast.walk(node)) == 1
+
+    def neglect(self, name: str) -> float:
+        """From 0 to 1: a variable that is computed or passed, and not read, was meant to be."""
+        if name in self.unread:
+            return 1
+        return 0.5 if name.startswith("self.") and name not in self.mentioned_variables else 0
+
     def value(self, node: ast.AST) -> Value:
         seen = (
             expressions.get(self._probes.get(node, -1), UNKNOWN) for expressions, _ in self.runs
@@ -184,7 +206,12 @@ class Definition:
 
     def variables(self, node: ast.AST) -> dict[str, Value]:
         """The variables that may have a value where the node stands."""
-        statement: Any = self.statement_of(node)
+        statement = self.statement_of(node)
+        if statement not in self._variables_at:
+            self._variables_at[statement] = self._at_hand(statement)
+        return self._variables_at[statement]
+
+    def _at_hand(self, statement: ast.stmt) -> dict[str, Value]:
         around = [statement, *self.ancestors(statement)]
         loops = [item for item in around[1:] if isinstance(item, LOOPS)]
         end = (loops[-1].end_lineno or 0) + 1 if loops else statement.lineno

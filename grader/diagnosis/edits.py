@@ -17,7 +17,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ..sandbox.editing import Value
-from .definitions import LOOPS, Definition, is_variable, stands_alone
+from .definitions import LOOPS, UNKNOWN, Definition, is_variable, stands_alone
 
 # The kinds of change. Each follows "check", and says what to look at without giving the fix away.
 OPERATOR = "the operator"
@@ -239,11 +239,16 @@ def _logic(node: ast.BoolOp | ast.Compare) -> Iterator[Change]:
         for index in range(len(parts)):
             yield Change(f" {own} ".join(parts[:index] + parts[index + 1 :]), CONDITION, 3)
         yield Change(f" {own} ".join(reversed(parts)), ORDER, 4)
+        if isinstance(first := node.values[0], ast.Compare):  # x == 1 or 2
+            subject = f"{operand(first.left)} {SYMBOLS[type(first.ops[0])]}"
+            yield Change(f" {own} {subject} ".join(parts), CONDITION, 2)
         return
     words = [operand(node.left)]
     for operator, value in zip(node.ops, node.comparators):
         words += [SYMBOLS[type(operator)], operand(value)]
     yield Change(words[0], EXTRA_STEP, 4)
+    if words[-1] in ("()", "[]", "('')"):  # an empty list is not equal to an empty tuple
+        yield Change(f"len({words[0]}) {words[1]} 0", CONDITION, 2.5)
     for index, operator in enumerate(node.ops):
         for symbol, cost, is_mutant in _operators(operator):
             changed = [*words[: 2 * index + 1], symbol, *words[2 * index + 2 :]]
@@ -356,7 +361,9 @@ def _calls(node: ast.Call) -> Iterator[Change]:
     owner = operand(node.func.value) + "." if isinstance(node.func, ast.Attribute) else ""
     for other, cost in _related(name):
         is_mutant = bool(owner) and {name, other} in _MUTANT_PAIRS
-        yield Change(_call(node, function=owner + other), FUNCTION, cost, is_mutant)
+        home = owner.removesuffix("linalg.") if name == "norm" else owner
+        home += "linalg." if other == "norm" else ""
+        yield Change(_call(node, function=home + other), FUNCTION, cost, is_mutant)
     for index, argument in enumerate(arguments[: min(count, 3)]):
         is_mutant = bool(owner) and name in _MUTANT_DROPS and index == 0
         yield Change(argument, EXTRA_STEP, 2.2 if count == 1 else 3.5, is_mutant)
@@ -484,11 +491,13 @@ def _other_variables(node: ast.expr, definition: Definition) -> Iterator[Change]
     own, variables = text_of(node), definition.variables(node)
     is_target = isinstance(getattr(node, "ctx", None), ast.Store)
     value = variables.get(own, definition.value(node)) if is_target else definition.value(node)
-    if value.kind in ("module", "function") or own == "self":
+    if value.kind == "module" or own == "self":
         return
+    if value.kind == "function":  # such as `list`, where `lst` was meant
+        value = UNKNOWN
+        yield from (Change(name, FUNCTION, 3) for name in definition.callable_names)
     for name, other in variables.items():
         cost = (4 if is_target else 2.6) + unlikeness(value, other)
-        # A variable that is computed or passed, and then never read, was meant to be.
         yield Change(name, VARIABLE, cost - 1.2 if name in definition.unread else cost)
     if is_target and any(name.startswith("self.") for name in definition.mentioned_variables):
         yield Change(f"self.{own}", VARIABLE, 2)
@@ -520,8 +529,12 @@ def _in_place_of_constant(node: ast.Constant, definition: Definition) -> Iterato
         yield from (Change(repr(text), TEXT, 3) for text in list(texts)[:8])
     cost = 4.2 if node.value in (0, 1, 2, None) else 2
     for name, value in definition.variables(node).items():
-        unread = 1.5 if name in definition.unread else 0
-        yield Change(name, CONSTANT, cost + unlikeness(definition.value(node), value) - unread)
+        own, price = definition.value(node), cost - 1.5 * definition.neglect(name)
+        yield Change(name, CONSTANT, price + unlikeness(own, value))
+        if value.kind == "text" and own.kind in ("int", "float"):  # from the command line
+            yield Change(f"{own.kind}({name})", CONSTANT, price + 1)
+        if value.kind in ("list", "collection") and own.kind == "bool":
+            yield Change(f"len({name}) > 0", CONSTANT, 5.5)
     if type(node.value) in (int, float):
         for size in definition.sizes(node):
             yield Change(size, CONSTANT, cost)
@@ -663,7 +676,10 @@ def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
     if value.kind in ("array", "list", "collection", "text"):
         for name, other in definition.variables(node).items():
             if other.kind == "int" or (other.kind == "array" and len(other.shape) == 1):
-                yield Change(f"{own}[{name}]", INDEX, 4.5 if other.kind == "int" else 5.5)
+                cost = (4.5 if other.kind == "int" else 5.5) - 1.5 * definition.neglect(name)
+                yield Change(f"{own}[{name}]", INDEX, cost)
+            if other.kind == "int":
+                yield Change(f"{own}[:{name}]", INDEX, 5.5 - 2.5 * definition.neglect(name))
     for helper, function in definition.callable_names.items():
         if len(function.args.args) - len(function.args.defaults) == 1:
             yield Change(f"{helper}({own})", MISSING_STEP, 4.4)
@@ -680,13 +696,14 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
     for size in definition.sizes(node):
         yield Change(f"{own} / {size}", FACTOR, 3 if is_sum else 4.6)
         yield Change(f"{own} * {size}", FACTOR, 4.8)
+        yield Change(f"{own} + {size}", TERM, 6)
         yield Change(f"{own} / (2 * {size})", FACTOR, 4.4 if is_sum else 7)
         yield Change(f"2 * {own} / {size}", FACTOR, 4.6 if is_sum else 7)
         yield Change(f"2 * {size} * {own}", FACTOR, 5.2 if is_setting else 7)
         if is_setting and numpy:
             yield Change(f"{own} * {numpy}.eye({size})", FACTOR, 5)
     for name, other in variables.items():
-        unread = 2.5 if name in definition.unread else 0
+        unread = 2.5 * definition.neglect(name)
         is_alike = other.kind == "array" and other.shape == value.shape
         if is_alike and len(value.shape) > 1:  # the slope of an activation, in the chain rule
             slopes = (f"(1 - {name} ** 2)", f"({name} > 0)", f"{name} * (1 - {name})")
@@ -699,6 +716,8 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
             cost = (5.2 if other.kind == "float" or is_setting else 6.2) - unread
             yield Change(f"{own} * {name}", FACTOR, cost)
             yield Change(f"{own} / {name}", FACTOR, cost + 0.6)
+        if other.kind == "int" and value.kind == "float":
+            yield Change(f"{own} ** {name}", MISSING_STEP, 6.2 - unread)
         if other.kind in ("float", "int", "array"):
             cost = 6.6 - unread
             yield from (Change(f"{own} {sign} {name}", TERM, cost) for sign in "+-")
@@ -716,6 +735,7 @@ _ADDITIONS: dict[str, dict[str, tuple[str, float]]] = {
         "1 - _": (MISSING_STEP, 4.4),
         "_ + 1": (TERM, 4.8),
         "_ - 1": (TERM, 4.8),
+        "_ + 2": (TERM, 6.4),
         "np.log(_)": (MISSING_STEP, 5),
         "np.exp(_)": (MISSING_STEP, 5.2),
         "np.sign(_)": (MISSING_STEP, 5.4),

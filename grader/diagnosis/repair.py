@@ -44,7 +44,9 @@ LEAST_FOR_A_CASE = 600
 
 BATCH = 24
 MAX_LEADS, MAX_FOLLOWED = 10, 3
+MAX_COUNTED_CASES = 40
 MAX_VERIFICATIONS = 4
+MAX_RIVALS = 2
 CLEARED = 2  # added to the cost of a statement that feeds a right part of the result
 RIVAL_MARGIN = 2  # an edit of another line that costs this much more is still worth naming
 _URGENCY = ("values", "stability", "property")
@@ -230,6 +232,8 @@ class _Search:
         for edit, still_failing in self._repairs(filter(is_new, near), limit, is_new):
             if still_failing == self.still_failing:
                 rivals.append(edit)
+            if len(rivals) == MAX_RIVALS:
+                break
         return rivals
 
     def _in_order(self) -> Iterator[Edit]:
@@ -257,14 +261,17 @@ class _Search:
 
     def leads(self) -> Iterator[tuple[Edit, Results]]:
         """Edits that make more cases or parts right and none worse, the best first."""
+        if not self.edits:
+            return
         limit = self.session.work + FOR_LEADS // 2
         # On another case, one of two bugs may not show.
         for case in self.failing[1:]:
             for start in range(0, min(len(self.edits), 6 * BATCH), BATCH):
                 if self.session.work < limit:
                     self._survivors(self.edits[start : start + BATCH], case)
-        before, gains = list(map(_merit, self.verdict.cases)), []
-        trial = _first_few(self.verdict.trial, 12)
+        trial, gains = _first_few(self.verdict.trial, 12), []
+        unedited = self.session.judge([], trial, self.most_steps * len(trial.cases))
+        before = list(map(_merit, unedited.cases))
         for edit in sorted(dict.fromkeys(self.promising), key=lambda edit: edit.cost)[:MAX_LEADS]:
             if self.session.work < limit + FOR_LEADS // 2:
                 after = list(map(_merit, self._judged(edit, trial).cases))
@@ -275,7 +282,7 @@ class _Search:
                 return
             results = []
             for check, _ in self.results:
-                results.append((check, self._judged(edit, check.trial)))
+                results.append((check, self._judged(edit, _first_few(check.trial))))
                 if results[-1][1].wrong and not self._may_still_fail(check):
                     rest = [(other, Verdict(other.trial, [])) for other, _ in self.results]
                     yield _tidied(edit), results + rest[len(results) :]
@@ -306,7 +313,12 @@ class _Search:
         """Runs a few cases with probes, and says whether the failure could be made to recur."""
         verdict, trial = self.verdict, self.verdict.trial
         wrong = verdict.wrong or [verdict.breach.case if verdict.breach else 0]
-        best = self.example = verdict.best_example() if verdict.wrong else wrong[0]
+        wrong = [index for index in wrong if not _is_large(trial, index)] or wrong[:1]
+        best = self.example = verdict.best_example(wrong) if verdict.wrong else wrong[0]
+        fault = verdict.cases[best].reply.fault
+        self.hangs = bool(fault and fault.kind in ("timeout", "memory"))
+        if self.hangs and _is_large(trial, best):  # it is slow, and no small edit mends that
+            return False
         by_size = sorted(wrong, key=lambda index: _size(verdict.cases[index]))
         edges = [index for index in by_size if trial.cases[index].edges]
         # Code that remembers earlier calls fails only in company.
@@ -315,11 +327,14 @@ class _Search:
         for index in dict.fromkeys([*edges[:1], by_size[0], by_size[-1]]):
             if index != best:
                 self._note([index])
-        right = [index for index in range(len(verdict.cases)) if index not in wrong]
-        ordinary = [index for index in right if not trial.cases[index].edges]
+        right = [index for index in range(len(verdict.cases)) if index not in verdict.wrong]
+        usual = (
+            i for i in right if not (trial.cases[i].edges or _is_large(trial, i) or i in wrong)
+        )
+        ordinary = list(itertools.islice(usual, 1))
         self.passing_run = len(self.failing) if ordinary else None
         if ordinary:
-            self._note(ordinary[:1], must_fail=False)
+            self._note(ordinary, must_fail=False)
         return True
 
     def _note(self, cases: Iterable[int], must_fail: bool = True) -> bool:
@@ -331,8 +346,9 @@ class _Search:
             return False
         for number, definition in enumerate(self.definitions):
             definition.note(number, observed)
-        self.hangs |= steps > FOR_OBSERVING
-        steps = 2 * LEAST_FOR_A_CASE if steps > FOR_OBSERVING else LEAST_FOR_A_CASE + 4 * steps
+        if steps > FOR_OBSERVING:  # how long right code takes is anyone's guess
+            steps = 100 if self.hangs else 1_000
+        steps = LEAST_FOR_A_CASE + 4 * steps
         self.most_steps = max(self.most_steps, steps)
         if must_fail:
             self.failing.append(_Case(trial, steps, sum(map(_merit, verdict.cases))))
@@ -421,8 +437,8 @@ class _Search:
         for trial in [
             *self.tripwires,
             *(case.trial for case in self.failing[1:]),
+            _first_few(whole, 5),
             _first_few(whole),
-            whole,
         ]:
             verdict = self._judged(edit, trial)
             if self._is_flawed(self.check, verdict):
@@ -432,11 +448,12 @@ class _Search:
                 return False
         rest = [check for check, _ in self.results if check is not self.check]
         needed = [check for check in rest if not self._may_still_fail(check)]
-        if any(self._is_flawed(check, self._judged(edit, check.trial)) for check in needed):
-            return False
+        for check in needed:
+            if self._is_flawed(check, self._judged(edit, _first_few(check.trial, 10))):
+                return False
         # An edit of a helper that makes up for its caller's bug breaks the helper's other users.
         trials = (self.finder.results[name][0][0].trial for name in self._passing_users(edit))
-        return not any(self._judged(edit, _first_few(trial)).wrong for trial in trials)
+        return not any(self._judged(edit, _first_few(trial, 5)).wrong for trial in trials)
 
     def _passing_users(self, edit: Edit) -> list[str]:
         places = [item.definition.place for item in (edit, self.first) if item]
@@ -482,8 +499,16 @@ class _Search:
         return check.function, check.seconds, self.finder.bank.may_use(check)
 
 
-def _first_few(trial: Trial, count: int = 5) -> Trial:
-    return trial.subset(range(min(len(trial.cases), count)))
+def _is_large(trial: Trial, index: int) -> bool:
+    """Cases of realistic size have a time limit of their own."""
+    calls = trial.subset([index]).calls
+    return bool(calls[0].seconds if calls else getattr(trial.cases[index], "seconds", 0))
+
+
+def _first_few(trial: Trial, count: int = MAX_COUNTED_CASES) -> Trial:
+    """Small cases only. The large ones are left for the last run, in which no steps are counted."""
+    small = (index for index in range(len(trial.cases)) if not _is_large(trial, index))
+    return trial.subset(list(itertools.islice(small, count)) or [0])
 
 
 def _merit(case: CaseResult) -> float:
