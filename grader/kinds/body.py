@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..errors import AuthorError, MachineFault, Refusal
+from ..sandbox.caller import Caller, Missing, as_data
+from ..sandbox.exceptions import Raised
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
-from ..sandbox.proxy import Caller, Raised
 from ..values import tolerances
 from ..values.codec import Unsendable, decode, encode
 from ..values.compare import Expected
@@ -133,7 +135,7 @@ class BodyCase(StoredCase):
 
     arguments: bytes
     seconds: float = 0.0
-    forms: list[Form] = []  # of each call's result, so that (N, 1) may stand for (N,)
+    forms: dict[str, list[Form]] = {}  # of each route's results, so that (N, 1) may stand for (N,)
     expected: Expected | None = None  # for `matches`
     last_result: bytes = b""  # of the graded function; for `holds`, to tell how wrong a mistake is
 
@@ -164,13 +166,24 @@ class BodyTrial(Trial, kw_only=True):
         """Runs the body on each case. It fails where the body asserts, or student code raises."""
         verdict = Verdict(self, [])
         for index in range(len(self.cases)):
-            came = self._play_case(_StudentCaller(session, verdict, index, learning))
+            caller = _StudentCaller(session, verdict, index, learning)
+            came = self._play_case(caller)
+            if caller.overstepped and not self._fails(index, came):
+                # Changing an argument may be what made it pass.
+                again = self._play_case(_StudentCaller(session, verdict, index, shielded=True))
+                came = again if self._fails(index, again) else came
             verdict.cases.append(came)
             if came.reply.fault or came.claim:
                 came.fits = self.all_wrong
             if came.reply.fault and came.reply.fault.kind != "exception":
                 break
         return verdict
+
+    def _fails(self, index: int, came: CaseResult) -> bool:
+        if came.reply.fault or came.claim:
+            return True
+        expected = self.cases[index].expected
+        return bool(expected and compared(Verdict(self, [replace(came)]), [expected]).wrong)
 
     def _play_case(self, caller: _StudentCaller) -> CaseResult:
         came, fault = CaseResult(None, Reply()), None
@@ -182,7 +195,7 @@ class BodyTrial(Trial, kw_only=True):
             if self.changes:
                 came.result = (came.result, *(arguments[name] for name in self.changes))
             if caller.case.expected:  # a proxy must not take part in the comparison
-                came.result = decode(encode(came.result))
+                came.result = as_data(came.result)
         except Raised as error:
             fault = error.fault
         except (Refusal, MachineFault):
@@ -292,53 +305,53 @@ class StudentModule:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            if keywords:
-                return self._caller.invoke(".function", [name], name)(*arguments, **keywords)
-            return self._caller.invoke(name, list(arguments), f"{name}()")
-
-        return call
+    def __getattr__(self, name: str) -> Any:
+        return self._caller.graded(name)
 
 
 class _StudentCaller(Caller):
     """Makes the calls of one case, keeps their transcript, and puts results in form."""
 
-    def __init__(self, session: Session, verdict: Verdict, index: int, learning: bool) -> None:
+    def __init__(
+        self,
+        session: Session,
+        verdict: Verdict,
+        index: int,
+        learning: bool = False,
+        shielded: bool = False,
+    ) -> None:
         assert isinstance(verdict.trial, BodyTrial)
         self.verdict, self.trial, self.index = verdict, verdict.trial, index
-        super().__init__(session, self.trial.routes, learning)
+        super().__init__(session, self.trial.routes, learning, self._note, shielded)
         self.case = self.trial.cases[index]
+        self.seconds = self.case.seconds
         self.transcript: list[Call] = []
         self.graded_call: Call | None = None
         self.last, self.printed = Reply(), ""
+        self._results = Counter[str]()  # how many have come by each route
 
-    def send(self, call: Call) -> Reply:
-        is_graded = call.function == self.trial.function
-        call.watched, call.seconds = is_graded, self.case.seconds
+    def _note(self, call: Call, reply: Reply) -> None:
+        call.watched = call.function == self.trial.function
         self.transcript.append(call)
-        reply = self.session.call(call)
         self.printed = self.printed or reply.printed
-        if is_graded:
+        if call.watched:
             self.graded_call = call
             changed = [index for index in reply.changed if index not in self.trial.changeable]
             self.verdict.note_breach(self.index, replace(reply, changed=changed))
-        if is_graded or call.function == ".call":
+        if call.watched or call.function == ".call":
             self.last = reply
-        return reply
 
-    def invoke(self, function: str, arguments: list[Any], route: str) -> Any:
-        forms, position = self.case.forms, len(self.transcript)
-        if self._learning:
-            forms.append(None)
-        value = super().invoke(function, arguments, route)
-        if self._learning and isinstance(value, (np.ndarray, float, np.inexact)):
-            array = np.asarray(value)
-            forms[position] = (
-                (array.shape, array.dtype.str) if array.dtype.kind in "biufc" else None
-            )
+    def adjust(self, value: Any, route: str) -> Any:
+        if self.in_use:  # in a callback, which student code may call as often as it likes
+            return value
+        if self.learning:
+            self.case.forms.setdefault(route, []).append(_form_of(value))
+        forms, position = self.case.forms.get(route, []), self._results[route]
+        self._results[route] += 1
         form = forms[position] if position < len(forms) else None
-        return value if form is None else self._in_form(value, form, function, route)
+        if form is None or isinstance(value, Missing):  # it may be a cache that is handed back
+            return value
+        return self._in_form(value, form, self.transcript[-1].function, route)
 
     def _in_form(
         self, value: Any, form: tuple[tuple[int, ...], str], function: str, route: str
@@ -359,6 +372,13 @@ class _StudentCaller(Caller):
         return (leaf.given.astype(model.dtype) if is_widened else leaf.given)[()]
 
 
+def _form_of(value: Any) -> Form:
+    if not isinstance(value, (np.ndarray, float, np.inexact)):
+        return None
+    array = np.asarray(value)
+    return (array.shape, array.dtype.str) if array.dtype.kind in "biufc" else None
+
+
 @lru_cache
 def compiled(source: str, name: str) -> Body:
     # These two may have come by `from grader import *`, which the source does not repeat.
@@ -369,8 +389,7 @@ def compiled(source: str, name: str) -> Body:
 
 def functions_called(calls: Sequence[Call]) -> set[str]:
     """The graded functions that these calls name."""
-    names = {call.function for call in calls if not call.function.startswith(".")}
-    return names | {decode(call.arguments)[0] for call in calls if call.function == ".function"}
+    return {call.function for call in calls if not call.function.startswith(".")}
 
 
 def transcript_text(calls: Sequence[Call]) -> str:
@@ -378,18 +397,19 @@ def transcript_text(calls: Sequence[Call]) -> str:
     lines, pending = [], ""
     for call in calls:
         arguments = decode(call.arguments)
-        if call.function in (".get", ".function"):
+        if call.function == ".getattr":
             if pending:
                 lines.append(pending)
-            pending = ".".join([*map(typed, arguments[:-1]), arguments[-1]])
+            pending = f"{typed(arguments[0])}.{arguments[1]}"
         elif call.function == ".call":
-            given, keywords = [*arguments[1], *arguments[2].values()], list(arguments[2])
-            lines.append(_assigned(pending, call_text(pending, given, keywords=keywords)))
+            callee = pending or typed(arguments[0])
+            lines.append(call_text(callee, arguments[1:], keywords=call.keywords))
             pending = ""
-        elif call.function == ".set":
+        elif call.function == ".setattr":
             lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
-        elif call.function != ".operate":
-            lines.append(_assigned(call.function, call_text(call.function, arguments)))
+        elif not call.function.startswith("."):
+            text = call_text(call.function, arguments, keywords=call.keywords)
+            lines.append(_assigned(call.function, text))
     if pending:
         lines.append(pending)
     if len(lines) > MAX_TRANSCRIPT:

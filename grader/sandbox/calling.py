@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import io
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,6 @@ from ..values.types import adapter_name
 from .protocol import Call, Fault, Reply
 
 MAX_PRINTED = 600
-_BUILT_IN: dict[str, Any] = {
-    "len": len,
-    "str": str,
-    "repr": repr,
-    "bool": bool,
-    "list": list,
-}
-# How the judge reaches objects that stay in the worker. No graded name starts with a dot.
-OBJECT_OPERATIONS: dict[str, Callable[..., Any]] = {
-    ".get": getattr,
-    ".set": setattr,
-    ".call": lambda target, args, kwargs: target(*args, **kwargs),
-    ".operate": lambda name, *operands: (_BUILT_IN.get(name) or getattr(operator, name))(*operands),
-}
 
 
 class LiveCodec(Codec):
@@ -52,8 +37,8 @@ class LiveCodec(Codec):
 class Printed(io.RawIOBase):
     """Keeps the start of what is written and drops the rest."""
 
-    def __init__(self) -> None:
-        self.kept = b""
+    def __init__(self, limit: int = MAX_PRINTED) -> None:
+        self.kept, self._limit = bytearray(), limit
 
     def writable(self) -> bool:
         return True
@@ -62,16 +47,39 @@ class Printed(io.RawIOBase):
         pass
 
     def write(self, data: Any) -> int:
-        if len(self.kept) <= MAX_PRINTED:
-            self.kept += bytes(data[: MAX_PRINTED + 1])
+        if len(self.kept) <= self._limit:
+            self.kept += data[: self._limit + 1]
         return len(data)
 
     def as_text(self) -> io.TextIOWrapper:
         return io.TextIOWrapper(self, "utf-8", "replace", write_through=True)  # type: ignore[arg-type]
 
     def take(self) -> str:
-        kept, self.kept = self.kept, b""
-        return kept[:MAX_PRINTED].decode(errors="replace") + "..." * (len(kept) > MAX_PRINTED)
+        kept, self.kept = self.kept, bytearray()
+        text = kept[: self._limit].decode(errors="replace")
+        return text + "..." if len(kept) > self._limit else text
+
+
+def applied(function: Callable[..., Any], arguments: list[Any], keywords: list[str]) -> Any:
+    """Calls the function, and passes the last arguments by these names."""
+    if not keywords:
+        return function(*arguments)
+    first = len(arguments) - len(keywords)
+    return function(*arguments[:first], **dict(zip(keywords, arguments[first:])))
+
+
+def changed_arguments(call: Call, arguments: Sequence[Any], codec: Codec) -> list[int]:
+    """Those that the call has changed though it was not meant to."""
+    if codec.encode(list(arguments)) == call.arguments:
+        return []
+    return [
+        index
+        for index, (was, now) in enumerate(zip(decode(call.arguments), arguments))
+        if index not in call.changes
+        and not isinstance(was, (Rng, Handle))
+        and adapter_name(was) not in ("Generator", "RandomState", "Random")
+        and codec.encode(was) != codec.encode(now)
+    ]
 
 
 def perform(
@@ -82,23 +90,11 @@ def perform(
 ) -> Reply:
     try:
         arguments = codec.decode(call.arguments)
-        if call.keywords:
-            first = len(arguments) - len(call.keywords)
-            result = function(*arguments[:first], **dict(zip(call.keywords, arguments[first:])))
-        else:
-            result = function(*arguments)
-        reply = Reply(codec.encode(result))
+        reply = Reply(codec.encode(applied(function, arguments, call.keywords)))
         if call.changes:
             reply.after = codec.encode([arguments[index] for index in call.changes])
-        if call.watched and codec.encode(arguments) != call.arguments:
-            reply.changed = [
-                index
-                for index, (was, now) in enumerate(zip(decode(call.arguments), arguments))
-                if index not in call.changes
-                and not isinstance(was, (Rng, Handle))
-                and not adapter_name(was).startswith(("Generator", "Random"))  # drawn from
-                and codec.encode(was) != codec.encode(now)
-            ]
+        if call.watched:
+            reply.changed = changed_arguments(call, arguments, codec)
         return reply
     except Unsendable as error:
         return Reply(fault=Fault("huge", str(error)))

@@ -72,12 +72,17 @@ class Link(ABC):
         """Raises `MachineFault` if the machine really lacks what the fault was short of."""
 
 
+def _unexpected_callback(request: bytes) -> bytes:
+    raise Lost("garbled")
+
+
 class Session(ABC):
     """One check's conversation with the code under test."""
 
     def __init__(self) -> None:
         self.called: set[str] = set()  # the other graded functions that the check reached
         self.stood_in: set[str] = set()  # those of them for which the reference really answered
+        self.on_callback: Callable[[bytes], bytes] = _unexpected_callback  # may raise `Lost`
 
     @abstractmethod
     def submit(self, calls: list[Call]) -> None: ...
@@ -89,6 +94,9 @@ class Session(ABC):
     def call(self, call: Call) -> Reply:
         self.submit([call])
         return self.collect()[0]
+
+    def note(self, fault: Fault) -> None:  # noqa: B027 - only a worker's faults are looked into
+        """Tells of a fault that came inside a reply's data. It may prove to be the machine's."""
 
     def restart_clock(self, seconds_in_all: float) -> None:  # noqa: B027 - not all are timed
         """Gives the calls from here on this long in all, as if a new check began."""
@@ -136,29 +144,53 @@ class RemoteSession(Session):
     def _gather(self) -> list[Reply]:
         replies: list[Reply] = []
         count = len(self._awaited)
-        self.link.frames.room = self.order.result_bytes + _BYTES_PER_REPLY * (count + 16)
+        self._make_room()
         try:
             while self._take(replies):
                 pass
         except Lost as lost:
             self.lost = self.link.end(lost.fault)
             replies = [*replies[: count - 1], Reply(fault=self.lost)]
-        self._awaited, self.last_fault = [], replies[-1].fault
         faults = (reply.fault for reply in replies if reply.fault and reply.fault.short_of)
         if shortage := next(faults, None):
-            self.link.interrupted = True
-            self.link.examine(shortage)
+            self.note(shortage)
+        self._awaited, self.last_fault = [], replies[-1].fault
         return replies
+
+    def note(self, fault: Fault) -> None:
+        self.last_fault = fault
+        if fault.short_of:
+            self.link.interrupted = True
+            self.link.examine(fault)
+
+    def _make_room(self) -> None:
+        replies = len(self._awaited) + 16
+        self.link.frames.room = self.order.result_bytes + _BYTES_PER_REPLY * replies
+
+    def _answer(self, callback: protocol.Callback) -> None:
+        awaited = self._awaited
+        try:
+            response = self.on_callback(callback.request)
+        finally:
+            self._awaited = awaited  # the staff's code may have made calls of its own
+        if self.lost:
+            raise Lost(self.lost.kind, self.lost.message)
+        self._make_room()
+        self.link.send(protocol.Returned(response))
 
     def _take(self, replies: list[Reply]) -> bool:
         """Adds the worker's next replies, and says whether more are to come."""
-        self.link.allow(self._slack * (self._awaited[len(replies)].seconds or self.check.seconds))
+        seconds = self._slack * (self._awaited[len(replies)].seconds or self.check.seconds)
+        self.link.allow(seconds)
         message = self.link.receive()
         while not isinstance(message, protocol.Replies):
             if isinstance(message, protocol.Called) and message.function in self.order.functions:
                 self.called.add(message.function)
                 if message.stood_in and message.function in self.check.stand_ins:
                     self.stood_in.add(message.function)
+            elif isinstance(message, protocol.Callback):
+                self._answer(message)
+                self.link.allow(seconds)
             elif not isinstance(message, protocol.Reached):  # as by an import inside a function
                 raise Lost("garbled")
             message = self.link.receive()

@@ -9,17 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from .calling import OBJECT_OPERATIONS, LiveCodec, perform
+from .calling import LiveCodec, perform
 from .faults import describe
 from .host import Session
-from .protocol import Call, Reply
+from .protocol import Call, Fault, Reply
+from .serving import Server
 
 
 class LocalSession(Session):
     def __init__(self, functions: Mapping[str, Callable[..., Any]], root: str = "") -> None:
         super().__init__()
         self._functions = functions
-        self._operations = {**OBJECT_OPERATIONS, ".function": functions.__getitem__}
+        self._server = Server(
+            root, functions.__getitem__, self._describe, lambda data: self.on_callback(data)
+        )
         self._root, self._codec = root, LiveCodec()
         self._calls: list[Call] = []
 
@@ -29,11 +32,12 @@ class LocalSession(Session):
     def collect(self) -> list[Reply]:
         with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
             return [
-                perform(
-                    self._operations.get(call.function) or self._functions[call.function],
-                    call,
-                    self._codec,
-                    lambda error: describe(error, self._root),
-                )
+                perform(self._function(call.function), call, self._codec, self._describe)
                 for call in self._calls
             ]
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        return self._server.serve if name == ".object" else self._functions[name]
+
+    def _describe(self, error: BaseException) -> Fault:
+        return describe(error, self._root)

@@ -1,158 +1,288 @@
-"""Keeping the arrays and containers that a suite and a worker both hold in step.
+"""Keeping the arrays and containers that two processes both hold in step.
 
-In one process, `model.w[0] += h` or an argument changed in place is seen by everyone. So each
-message carries the changes to whatever both sides still refer to, and to the global generators.
+In one process, `model.w[0] += h` or an argument changed in place is seen by everyone. So each such
+value gets a number when it first crosses, and each message carries what has changed since the last.
+
+Looking for changes takes time, so the staff's side lets values fade that have not crossed or
+changed for long. A faded array, table or generator still stays in step for as long as both sides
+hold it. A faded container is forgotten, and crosses as a copy the next time.
 """
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-import random
-import sys
-from abc import ABC, abstractmethod
+import weakref
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from msgspec import Struct, msgpack
-from numpy.random import mtrand
 
-from ..values.codec import MAX_DEPTH, Unsendable
-from ..values.types import MAX_ELEMENTS
-from . import exact
+from ..values.codec import FIRST_FREE_CODE, MAX_BYTES, Codec
+from ..values.types import ADAPTERS, adapter_name
 
-_ATOMS = {float, bool, bytes, type(None)}
+_SHARED, OBJECT = FIRST_FREE_CODE, FIRST_FREE_CODE + 1
+_ATOMS = {float, int, bool, str, type(None), np.float64}
+_RECENT_MESSAGES = 4  # what these carried never fades
+_SHORT_CONVERSATION = 256  # until it has this many messages, values fade only to save memory
+_KEPT_VALUES, _KEPT_LASTING_VALUES, _KEPT_BYTES = 48, 256, 32 << 20
 
 
-class _Shared(Struct):
+class Shared(Struct, eq=False):
+    """One value that both sides hold."""
+
+    number: int
     value: Any
-    agreed: bytes  # its contents as both sides last knew them
+    agreed: bytes = b""  # its contents as both sides last knew them
+    inner: list[int] = []  # the numbers of the shared values in it
+    crossed: int = 0  # the message in which it last crossed or changed
+    origin: str = ""  # how the staff's code handed it over, if it did
+    is_lasting: bool = False  # an object is likely to keep it, so it fades late
+    can_change: bool = True
 
 
-class _Parcel(Struct, array_like=True):
-    contents: list[tuple[int, bytes]]  # new or changed, inner ones first
-    generators: list[tuple[int, bytes]]
-    tree: Any
-    released: list[int]
+class Parcel(Struct, array_like=True):
+    """Some values, after the news that the other side needs in order to read them."""
+
+    contents: list[tuple[int, bytes]]  # of new and changed values, inner ones first
+    values: bytes
+    faded: list[int]
+    gone: list[int]  # faded values that the sender no longer holds
 
 
-def _holders(shared: _Shared) -> int:
-    return sys.getrefcount(shared.value)
+class Mirror(Codec):
+    """One side's half of the shared values. The staff's side leads, and has the even numbers."""
 
-
-_UNHELD = _holders(_Shared([], b""))
-_parcels = msgpack.Decoder(_Parcel)
-
-
-class Mirror(ABC):
-    """Both sides number what they share: `side` 0 with even numbers, and `side` 1 with odd."""
-
-    def __init__(self, side: int) -> None:
-        self._shared: dict[int, _Shared] = {}
-        self._numbers: dict[int, int] = {}
-        self._serials = itertools.count(side, 2)
+    def __init__(self, leads: bool) -> None:
+        super().__init__()
+        self.serials = itertools.count(0 if leads else 1, 2)
+        self.in_use: list[Sequence[Any]] = []  # the operands of calls that have not returned
+        self.has_news = False  # whether the last parcel changed a value that was already here
+        self._leads, self._clock = leads, 0
+        self._recent: dict[int, Shared] = {}
+        self._faded: dict[int, Shared] = {}  # the `value` of each is a weak reference
+        self._numbers: dict[int, int] = {}  # by id, of the recent ones
+        self._faded_numbers: dict[int, int] = {}  # by id, while a parcel is being packed
         self._outgoing: list[tuple[int, bytes]] = []
-        self._generators: list[Any] = [mtrand._rand, random._inst]
-        self._states: list[object] = [None, None]
+        self._met: list[int] | None = None  # collects the shared values that a walk meets
 
-    @abstractmethod
-    def refer(self, value: Any) -> tuple[Any, ...]:
-        """Describes an object that cannot be copied."""
+    def is_copied(self, value: Any) -> bool:
+        """Whether a value that has an adapter crosses as a copy rather than stay here."""
+        return True
 
-    @abstractmethod
-    def resolve(self, *description: Any) -> Any:
-        """The object that the other side referred to."""
+    def before_change(self, shared: Shared) -> None:
+        """The other side has changed this value, and is about to have it changed here too."""
 
-    def pack(self, box: list[Any]) -> bytes:
-        """Takes the value out of `box`, so that what nothing else holds can be let go at once."""
-        for number, shared in list(self._shared.items()):
-            if (now := self._contents(shared.value)) != shared.agreed:
-                shared.agreed = now
-                self._outgoing.append((number, now))
-        tree = self._tree(box.pop(), 0)
-        before, self._states = self._states, self._generator_states()
-        generators = [
-            (index, self._contents(generator))
-            for index, generator in enumerate(self._generators)
-            if before[index] != self._states[index]
-        ]
+    def pack(
+        self, values: Sequence[Any], origins: Iterable[str] = (), lasting: bool = False
+    ) -> Parcel:
+        self._clock += 1
+        gone = self._look_for_changes()
+        trees, self._room = [], MAX_BYTES
+        for value, origin in zip(values, itertools.chain(origins, itertools.repeat(""))):
+            met = self._met = []
+            trees.append(self.tree(value, 0))
+            self._touch(met, origin, lasting)
         contents, self._outgoing = self._outgoing, []
-        return msgpack.encode(_Parcel(contents, generators, tree, self._release()))
+        is_due = self._leads and self._clock % _RECENT_MESSAGES == 0
+        faded = self._stale() if is_due else []
+        self._fade(faded)
+        return Parcel(contents, msgpack.encode(trees), faded, gone)
 
-    def unpack(self, data: bytes) -> Any:
-        parcel = _parcels.decode(data)
+    def unpack(self, parcel: Parcel, lasting: bool = False) -> list[Any]:
+        self._room, self.has_news = MAX_BYTES, False
+        for number in parcel.gone:
+            self._faded.pop(number, None)
         for number, contents in parcel.contents:
-            fresh = self._value(msgpack.decode(contents))
-            if shared := self._shared.get(number):
-                exact.refill(shared.value, fresh)
-                shared.agreed = contents
-            else:
-                self._share(number, fresh, contents)
-        for index, contents in parcel.generators:
-            exact.refill(self._generators[index], self._value(msgpack.decode(contents)))
-        if parcel.generators:
-            self._states = self._generator_states()
-        value = self._value(parcel.tree)
-        for number in parcel.released:
-            self._forget(number)
-        return value
+            self._take_in(number, contents)
+        met = self._met = []
+        values = self._read(parcel.values)
+        self._touch(met, "", lasting)
+        if not self._leads:
+            self._fade(parcel.faded)
+        return values
 
-    def _generator_states(self) -> list[object]:
-        state: Any = self._generators[0].get_state()
-        return [(state[1].tobytes(), state[2:]), self._generators[1].getstate()]
+    def detach(self, origin: str) -> None:
+        """Puts copies in the place of the values of this origin, which then change no more."""
 
-    def _release(self) -> list[int]:
-        released = []
-        for number in reversed(list(self._shared)):  # a container goes before its items
-            shared = self._shared[number]
-            if _holders(shared) <= _UNHELD and not self._must_keep(shared.value):
-                self._forget(number)
-                released.append(number)
-        return released
+        def replace(shared: Shared) -> None:
+            if shared.origin == origin:
+                shared.origin = ""
+                for number in shared.inner:
+                    replace(self._recent[number])
+                del self._numbers[id(shared.value)]
+                shared.value = self._read(shared.agreed)[0]
+                self._numbers[id(shared.value)] = shared.number
 
-    def _must_keep(self, value: Any) -> bool:
-        """Whether a value that nothing here holds can still be seen to change."""
-        return False
+        for shared in self._recent.values():
+            replace(shared)
 
-    def _share(self, number: int, value: Any, contents: bytes) -> None:
-        self._shared[number], self._numbers[id(value)] = _Shared(value, contents), number
+    def containers(self) -> list[Any]:
+        return [shared.value for shared in self._recent.values() if shared.inner]
 
-    def _forget(self, number: int) -> None:
-        del self._numbers[id(self._shared.pop(number).value)]
+    def tree(self, value: Any, depth: int) -> Any:
+        if type(value) in _ATOMS:
+            return super().tree(value, depth)
+        number = self._numbers.get(id(value)) if self._met is not None else None
+        if number is None:
+            adapter = ADAPTERS.get(adapter_name(value))
+            if adapter and not self.is_copied(value):
+                return self.referred(value)
+            if self._met is None or not adapter or not (adapter.refill or adapter.is_container):
+                return super().tree(value, depth)
+            number = self._send_new(value, depth)
+        assert self._met is not None
+        self._met.append(number)
+        return msgpack.Ext(_SHARED, number.to_bytes(4, "big"))
 
-    def _contents(self, value: Any) -> bytes:
-        parts = exact.take_apart(value)
-        if parts is None:
-            raise Unsendable("an array changed its type in place")
-        return msgpack.encode(self._node(parts, 0))
+    def parts_tree(self, name: str, form: Any, items: Any, depth: int) -> tuple[Any, list[Any]]:
+        """Only a container's items are shared. Other parts are made anew at each look."""
+        met, self._met = self._met, None
+        form = self.tree(form, depth)
+        if ADAPTERS[name].is_container:
+            self._met = met
+        trees = [self.tree(item, depth) for item in items]
+        self._met = met
+        return form, trees
 
-    def _node(self, parts: tuple[Any, ...], depth: int) -> list[Any]:
-        if depth > MAX_DEPTH:
-            raise Unsendable("it is nested too deeply, or contains itself")
-        if len(parts) > MAX_ELEMENTS // 8:
-            raise Unsendable("it is far too large")
-        return [self._tree(part, depth + 1) for part in parts]
+    def built(self, code: int, data: memoryview) -> Any:
+        if code != _SHARED:
+            return super().built(code, data)
+        shared = self._recent[int.from_bytes(data, "big")]
+        if self._met is not None:
+            self._met.append(shared.number)
+        return shared.value
 
-    def _tree(self, value: Any, depth: int) -> Any:
-        kind = type(value)
-        if kind in _ATOMS or (kind is int and value.bit_length() < 64):
-            return value
-        if kind is str:
-            return value if value.isascii() else value.encode(errors="replace").decode()
-        if id(value) not in self._numbers:
-            parts = exact.take_apart(value) or ("object", *self.refer(value))
-            node = self._node(parts, depth)
-            if parts[0] not in exact.MUTABLE:
-                return node
-            number, contents = next(self._serials), msgpack.encode(node)
-            self._share(number, value, contents)
-            self._outgoing.append((number, contents))
-        return ["shared", self._numbers[id(value)]]
+    def _contents(self, value: Any, depth: int = 0) -> tuple[bytes, list[int]]:
+        """A value's own encoding, in which the shared values inside it are numbers."""
+        outer, inner = self._met, list[int]()
+        self._met = inner
+        is_writeable = type(value) is not np.ndarray or value.flags.writeable
+        contents = msgpack.encode((super().tree(value, depth), is_writeable))
+        self._met = outer
+        return contents, inner
 
-    def _value(self, tree: Any) -> Any:
-        if type(tree) is not list:
-            if type(tree) not in _ATOMS and type(tree) not in (int, str):
-                raise ValueError("not a value")
-            return tree
-        tag, *parts = map(self._value, tree)
-        if tag == "shared":
-            return self._shared[parts[0]].value
-        return self.resolve(*parts) if tag == "object" else exact.build(tag, parts)
+    def _send_new(self, value: Any, depth: int) -> int:
+        contents, inner = self._contents(value, depth)
+        number = self._faded_numbers.pop(id(value), None)
+        if number is None or number not in self._faded or self._faded[number].value() is not value:
+            number = next(self.serials)
+        shared = self._keep(number, value)
+        shared.agreed, shared.inner = contents, inner
+        self._outgoing.append((number, contents))
+        return number
+
+    def _keep(self, number: int, value: Any) -> Shared:
+        name = adapter_name(value)
+        shared = self._faded.pop(number, None) or Shared(number, None)
+        shared.value, shared.can_change = value, ADAPTERS[name].refill is not None
+        shared.is_lasting = name == "namedtuple"  # a copy would lack the methods of its class
+        self._recent[number], self._numbers[id(value)] = shared, number
+        return shared
+
+    def _look_for_changes(self) -> list[int]:
+        """Queues the values that have changed, and returns the faded ones that are gone."""
+        gone, self._faded_numbers = [], {}
+        for number, shared in list(self._faded.items()):
+            value, self._room = shared.value(), MAX_BYTES
+            if value is None:
+                gone.append(number)
+                del self._faded[number]
+                continue
+            self._faded_numbers[id(value)] = number
+            if self._contents(value)[0] != shared.agreed:
+                self._touch([self._send_new(value, 0)])
+        for shared in list(self._recent.values()):
+            if shared.can_change:
+                self._room = MAX_BYTES
+                contents, inner = self._contents(shared.value)
+                if contents != shared.agreed:
+                    shared.agreed, shared.inner = contents, inner
+                    self._outgoing.append((shared.number, contents))
+                    self._touch_changed(shared)
+        return gone
+
+    def _take_in(self, number: int, contents: bytes) -> None:
+        inner = self._met = []
+        fresh, is_writeable = self._read(contents)
+        if number in self._faded and (held := self._faded[number].value()) is not None:
+            self._keep(number, held)
+        shared = self._recent.get(number)
+        if shared is None:
+            if id(fresh) in self._numbers:
+                raise ValueError("a value cannot have two numbers")
+            shared = self._keep(number, fresh)
+            if not is_writeable:
+                fresh.flags.writeable = False
+        elif contents != shared.agreed:
+            self.has_news = True
+            self.before_change(shared)
+            self._refill(shared.value, fresh, is_writeable)
+        shared.agreed, shared.inner = contents, inner
+        if shared.can_change and type(fresh) is not np.ndarray:  # each side names objects its way
+            shared.agreed, shared.inner = self._contents(shared.value)
+        self._touch_changed(shared)
+
+    def _refill(self, target: Any, fresh: Any, is_writeable: bool) -> None:
+        name = adapter_name(target)
+        refill = ADAPTERS[name].refill
+        if refill is None or adapter_name(fresh) != name:
+            raise ValueError("a value cannot change its type")
+        if type(target) is not np.ndarray or self._leads:
+            refill(target, fresh)
+            return
+        with contextlib.suppress(ValueError):  # it is a view of what may not be written
+            target.flags.writeable = True
+        refill(target, fresh)
+        if not is_writeable:
+            target.flags.writeable = False
+
+    def _touch_changed(self, shared: Shared) -> None:
+        shared.crossed = self._clock
+        self._touch(shared.inner, shared.origin, shared.is_lasting)
+
+    def _touch(self, numbers: list[int], origin: str = "", lasting: bool = False) -> None:
+        """What a container holds must never fade before the container does."""
+        for number in numbers if self._leads else ():
+            shared = self._recent[number]
+            before = shared.crossed, shared.origin, shared.is_lasting
+            now = self._clock, origin or shared.origin, lasting or shared.is_lasting
+            if now != before:
+                shared.crossed, shared.origin, shared.is_lasting = now
+                self._touch(shared.inner, origin, shared.is_lasting)
+
+    def _stale(self) -> list[int]:
+        held = (self._numbers.get(id(value)) for operands in self.in_use for value in operands)
+        self._touch([number for number in held if number is not None])
+        passing = self._oldest_kept(lasting=False, count=_KEPT_VALUES)
+        lasting = min(passing, self._oldest_kept(lasting=True, count=_KEPT_LASTING_VALUES))
+        kept = [
+            shared
+            for shared in self._recent.values()
+            if shared.crossed >= (lasting if shared.is_lasting else passing)
+        ]
+        numbers = {shared.number for shared in kept}
+        for shared in kept:
+            for number in set(shared.inner) - numbers:
+                numbers.add(number)
+                kept.append(self._recent[number])
+        return [number for number in self._recent if number not in numbers]
+
+    def _oldest_kept(self, lasting: bool, count: int) -> int:
+        room = _KEPT_BYTES
+        values = [shared for shared in self._recent.values() if shared.is_lasting == lasting]
+        for shared in sorted(values, key=lambda shared: shared.crossed, reverse=True):
+            room, count = room - len(shared.agreed), count - 1
+            if room < 0 or (count < 0 and self._clock > _SHORT_CONVERSATION):
+                return min(shared.crossed, self._clock - _RECENT_MESSAGES) + 1
+        return 0
+
+    def _fade(self, numbers: list[int]) -> None:
+        for number in numbers:
+            shared = self._recent.pop(number)
+            del self._numbers[id(shared.value)]
+            if not ADAPTERS[adapter_name(shared.value)].is_container:
+                with contextlib.suppress(TypeError):  # some types take no weak reference
+                    shared.value = weakref.ref(shared.value)
+                    self._faded[number] = shared

@@ -174,8 +174,20 @@ class Replies(Message):
     more: bool = False
 
 
-to_worker = msgpack.Decoder(Load | Begin | Answer | Run)
-from_worker = msgpack.Decoder(Refused | Reached | Loaded | Called | Replies)
+class Callback(Message):
+    """In the middle of a call, student code uses a function or object of the staff's."""
+
+    request: bytes
+
+
+class Returned(Message):
+    """Answers a callback. Before it does, the staff's code may run further calls."""
+
+    response: bytes
+
+
+to_worker = msgpack.Decoder(Returned | Load | Begin | Answer | Run)
+from_worker = msgpack.Decoder(Callback | Refused | Reached | Loaded | Called | Replies)
 
 
 def frame(message: Message) -> bytes:

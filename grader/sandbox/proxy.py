@@ -1,132 +1,276 @@
-"""How the body of a check or a figure uses a worker's functions and objects.
+"""Objects that stay in their own process, and the proxies that the other process holds for them.
 
-Every value is copied, so a call can be printed and replayed from its bytes alone. A migrated
-suite expects exact types and shared state, and has proxies of its own in `grader.suite`.
+The staff's code holds proxies for the student's objects (see `caller`), and the student's code
+for the staff's (see `serving`). Both are of the one class here, over the one table of operations.
 """
 
 from __future__ import annotations
 
-import builtins
-from collections.abc import Callable, Iterator
-from typing import Any
+import contextlib
+import importlib
+import operator
+import weakref
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NoReturn
 
-from ..values.codec import Codec, Handle, Rng
-from .host import Session
-from .protocol import Call, Fault, Reply
+import numpy as np
+from msgspec import Struct, msgpack
 
+from .exceptions import class_for
+from .mirror import OBJECT, Mirror, Parcel
+from .protocol import Fault
 
-class Raised(BaseException):
-    """The code under test failed. Only an ordinary exception of its own is also an Exception."""
+ARITHMETIC = (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+)
+# These tell an object what it is held against, so it could simply agree.
+OPERATORS = (*ARITHMETIC, *(f"i{name}" for name in ARITHMETIC), "contains", "lt", "le", "gt", "ge")
+_ITEMS = ("getitem", "setitem", "delitem")
+_UNARY = ("neg", "pos", "abs", "invert", "index")
+_CONVERSIONS = (len, bool, int, float, complex, round, iter, next, reversed)
+_DESCRIPTIONS = (str, repr, format, dir)
 
-    fault: Fault
-
-
-def as_exception(fault: Fault) -> Raised:
-    """Made so that `except ValueError` catches the student's ValueError or its subclass."""
-    bases: tuple[type, ...] = (Raised,)
-    if fault.kind == "exception":
-        known = [getattr(builtins, name, None) for name in fault.types]
-        catchable = (
-            base
-            for base in known
-            if isinstance(base, type)
-            and issubclass(base, Exception)
-            and not base.__name__.startswith(("Unicode", "ExceptionGroup"))  # they need arguments
-        )
-        bases = (next(catchable, Exception), Raised)
-    name = next((name for name in fault.types if name.isidentifier()), "Raised")
-    error = type(name, bases, {"__str__": lambda _: fault.message})(fault.message)
-    error.fault = fault
-    return error
-
-
-class Caller(Codec):
-    """Makes calls in one session.
-
-    A route says how a value was reached, as in "Net()" or "fit()". An object is accepted only by a
-    route on which the reference gave one too. Elsewhere, one that claims to equal everything could
-    take part in a comparison.
-    """
-
-    def __init__(self, session: Session, routes: set[str], learning: bool = False) -> None:
-        super().__init__()
-        self.session, self.routes, self._learning = session, routes, learning
-        self._route = ""
-        self._proxies: dict[int, CheckProxy] = {}
-
-    def send(self, call: Call) -> Reply:
-        return self.session.call(call)
-
-    def invoke(self, function: str, arguments: list[Any], route: str) -> Any:
-        reply = self.send(Call(function, self.encode(arguments)))
-        if reply.fault:
-            raise as_exception(reply.fault)
-        self._route = route
-        try:
-            value = self.decode(reply.data)
-        except Exception:
-            raise as_exception(Fault("garbled")) from None
-        if self._learning and value is None:  # nothing is compared there, and `fit` may return self
-            self.routes.add(route)
-        return value
-
-    def handle_for(self, value: Any) -> Handle:
-        if isinstance(value, CheckProxy):
-            return value._handle
-        return super().handle_for(value)
-
-    def object_for(self, token: Handle | Rng) -> Any:
-        if isinstance(token, Rng):
-            return token
-        if self._learning:
-            self.routes.add(self._route)
-        elif self._route not in self.routes:
-            raise as_exception(Fault("opaque", f"{self._route} gave a {token.type_name}"))
-        proxy = self._proxies.setdefault(token.number, CheckProxy(self, token))
-        vars(proxy)["_route"] = self._route
-        return proxy
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    "call": lambda target, /, *args, **keywords: target(*args, **keywords),
+    "array": np.asarray,
+    "enter": lambda target: target.__enter__(),
+    # It is not told of an error, and so cannot swallow one.
+    "exit": lambda target: target.__exit__(None, None, None),
+    "import": importlib.import_module,
+    # Every worker loads this module, and few need `copy`.
+    "copy": lambda target: importlib.import_module("copy").copy(target),
+    "deepcopy": lambda target: importlib.import_module("copy").deepcopy(target),
+    **{f.__name__: f for f in (getattr, setattr, delattr, isinstance, issubclass)},
+    **{f.__name__: f for f in (*_CONVERSIONS, *_DESCRIPTIONS)},
+    **{name: getattr(operator, f"__{name}__") for name in ("eq", *OPERATORS, *_ITEMS, *_UNARY)},
+}
+# A proxy has these special methods only if its object does, since libraries ask before they use.
+_TRAITS = ("call", "array", "enter", "exit", *_ITEMS, *_UNARY, *(f.__name__ for f in _CONVERSIONS))
+_ALWAYS = ("copy", *OPERATORS, *(f.__name__ for f in _DESCRIPTIONS))
+_UNCERTAIN = {f"__{name}__" for name in _ALWAYS} | {f"__r{name}__" for name in ARITHMETIC}
+_READABLE = {"__name__", "__qualname__", "__doc__", "__dict__", "__bases__", "__mro__", "__code__"}
+_READABLE |= {"__globals__", *_UNCERTAIN, *(f"__{name}__" for name in _TRAITS)}
 
 
-class CheckProxy:
-    """An object in the worker, with the few operations that the body of a check needs."""
+class Request(Struct, array_like=True):
+    """One operation, in either direction. The fields after `keywords` are the staff's alone."""
 
-    _caller: Caller
-    _handle: Handle
-    _route: str
+    operation: str
+    operands: Parcel
+    keywords: list[str] = []  # the names by which the last operands are passed
+    generators: dict[str, bytes] = {}  # the states of global generators that have moved
+    opens: bool = False  # a new conversation, which shares nothing with the last
+    keeps_subclasses: bool = False  # a subclass of dict, say, stays an object and is not copied
+    unused: list[int] = []  # objects whose proxies are gone
+    typed: str | None = None  # what sys.stdin holds; then all that is printed comes back
+    files: dict[str, bytes] = {}  # to be written before the operation
 
-    def __init__(self, caller: Caller, handle: Handle) -> None:
-        vars(self).update(_caller=caller, _handle=handle)
+
+class Response(Struct, array_like=True):
+    """What came of a request."""
+
+    result: Parcel | None  # one value; with a fault, the exception's portrait
+    fault: Fault | None = None
+    generators: dict[str, bytes] = {}
+    out: str = ""
+    err: str = ""
+    read: int = 0  # how much of the typed text was used
+
+
+class Proxy:
+    """Stands for an object in the other process, and passes on whatever is done to it."""
+
+    __slots__ = ("__weakref__", "_hash", "_peer", "_routes")
+    _peer: Peer
+    _routes: set[str]  # each way by which the staff's code came to hold it
+    _hash: int | None  # set if the object has an equality and a hash of its own
+    _has_equality: bool
+
+    def __init__(self, peer: Peer, own_hash: int | None = None) -> None:
+        object.__setattr__(self, "_peer", peer)
+        object.__setattr__(self, "_routes", set())
+        object.__setattr__(self, "_hash", own_hash)
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in _UNCERTAIN:  # every proxy has these, so `hasattr` must ask the real object
+            raise AttributeError(name)
+        return object.__getattribute__(self, name)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") and name not in ("__name__", "__doc__"):
-            raise AttributeError(name)
-        return self._caller.invoke(".get", [self, name], name)
+        if name.startswith("__") and name.endswith("__") and name not in _READABLE:
+            raise AttributeError(name)  # libraries probe for these, and would act on the answer
+        return self._peer.operate(self, "getattr", (self, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        self._caller.invoke(".set", [self, name, value], name)
+        self._peer.operate(self, "setattr", (self, name, value))
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._caller.invoke(".call", [self, list(args), kwargs], f"{self._route}()")
+    def __delattr__(self, name: str) -> None:
+        self._peer.operate(self, "delattr", (self, name))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, CheckProxy) and self._operate("eq", other) is True
+    def __eq__(self, other: object) -> Any:
+        return self._peer.are_equal(self, other)
 
     def __hash__(self) -> int:
-        return self._handle.number
+        return id(self) >> 4 if self._hash is None else self._hash
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._operate("list"))
+    def __instancecheck__(self, other: object) -> bool:
+        return self._asks_about("isinstance", other)
 
-    def _operate(self, name: str, *operands: Any) -> Any:
-        return self._caller.invoke(".operate", [name, self, *operands], f"{self._route}.{name}")
+    def __subclasscheck__(self, other: object) -> bool:
+        return self._asks_about("issubclass", other)
+
+    def __mro_entries__(self, bases: object) -> NoReturn:
+        self._peer.refuse("subclasses a student's class")
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self._peer.operate(self, "deepcopy", (self,))
+
+    def _asks_about(self, question: str, other: object) -> bool:
+        return (
+            isinstance(other, Proxy) and self._peer.operate(self, question, (other, self)) is True
+        )
 
 
-def _forwarding(name: str) -> Callable[..., Any]:
-    return lambda self, *operands: self._operate(name, *operands)
+class Peer(Mirror):
+    """One end of a conversation: it lends its own objects, and holds proxies for the other's."""
+
+    def __init__(self, leads: bool) -> None:
+        super().__init__(leads)
+        self.lent: dict[int, Any] = {}
+        self.descriptions: dict[int, tuple[Any, ...]] = {}  # by id, of what is lent or borrowed
+        self.borrowed = weakref.WeakValueDictionary[int, Any]()
+        self.dropped: list[int] = []  # the numbers of proxies that are gone
+        self.is_unpacking = False
+        self._classes: list[type] = []  # of exceptions, which must stay the same classes
+
+    def operate(
+        self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
+    ) -> Any:
+        """Has the other side perform an operation that was applied to this proxy."""
+        raise NotImplementedError
+
+    def are_equal(self, proxy: Proxy, other: object) -> Any:
+        if self.is_unpacking or not proxy._has_equality:
+            return proxy is other
+        return self.operate(proxy, "eq", (proxy, other))
+
+    def refuse(self, what: str) -> NoReturn:
+        raise TypeError(f"This {what}, which cannot be done to code in another process.")
+
+    def describe(self, value: Any) -> tuple[Any, ...]:
+        """What the other side needs in order to make a proxy for an object of this side."""
+        if issubclass(type(value), type) and issubclass(value, BaseException):
+            bases = [base for base in value.__bases__ if issubclass(base, BaseException)]
+            return "exception", value.__name__, str(value.__module__), *bases
+        kind: Any = type(value)
+        has_equality, own_hash = kind.__eq__ is not object.__eq__, None
+        if has_equality:
+            with contextlib.suppress(Exception):
+                own_hash = hash(value)
+        return "object", kind.__name__, _traits(kind), has_equality, own_hash
+
+    def resolve(self, number: int, sort: str, *details: Any) -> Any:
+        """What stands here for the object that the other side described."""
+        if sort == "yours":
+            return self.lent[number]
+        found = self.borrowed.get(number)
+        if found is None:
+            found = self.borrowed[number] = self.made_for(number, sort, *details)
+            self.borrow(number, found)
+        return found
+
+    def made_for(self, number: int, sort: str, name: str, *details: Any) -> Any:
+        self._spend(20_000)  # a class may have to be made
+        name = name[:60] if name.isidentifier() else "object"
+        if sort == "exception":
+            self._classes.append(class_for(name, *details))
+            return self._classes[-1]
+        traits, has_equality, own_hash = details
+        own_hash = None if own_hash is None else operator.index(own_hash)
+        return proxy_class(name, traits, has_equality is True)(self, own_hash)
+
+    def borrow(self, number: int, stand: Any) -> None:
+        """Notes that `stand` goes back as the other side's object of this number."""
+        self.descriptions[id(stand)] = number, "yours"
+        weakref.finalize(stand, _let_go, self.descriptions, self.dropped, id(stand), number)
+
+    def referred(self, value: Any) -> msgpack.Ext:
+        if id(value) not in self.descriptions:
+            number = next(self.serials)
+            self.descriptions[id(value)] = number, *self.describe(value)
+            self.lent[number] = value
+        trees = [self.tree(part, 0) for part in self.descriptions[id(value)]]
+        return msgpack.Ext(OBJECT, msgpack.encode(trees))
+
+    def built(self, code: int, data: memoryview) -> Any:
+        return self.resolve(*self._read(data)) if code == OBJECT else super().built(code, data)
+
+    def unpack(self, parcel: Parcel, lasting: bool = False) -> list[Any]:
+        self.is_unpacking = True  # the other side cannot be asked anything until this is done
+        try:
+            return super().unpack(parcel, lasting)
+        finally:
+            self.is_unpacking = False
 
 
-for _name in (
-    *("len", "bool", "str", "repr", "getitem", "setitem", "delitem", "contains", "neg", "abs"),
-    *("add", "sub", "mul", "truediv", "matmul", "pow", "lt", "le", "gt", "ge"),
-):
-    setattr(CheckProxy, f"__{_name}__", _forwarding(_name))
+def _let_go(descriptions: dict[int, Any], dropped: list[int], identity: int, number: int) -> None:
+    descriptions.pop(identity, None)
+    dropped.append(number)
+
+
+@lru_cache(maxsize=512)
+def _traits(kind: type) -> str:
+    members = {
+        name for base in kind.__mro__ for name, item in vars(base).items() if item is not None
+    }
+    return " ".join(name for name in _TRAITS if f"__{name}__" in members)
+
+
+@lru_cache(maxsize=512)
+def proxy_class(name: str, traits: str, has_equality: bool = False) -> type[Proxy]:
+    """Named as the object's own class is, for messages and for `type(x).__name__`."""
+    members: dict[str, Any] = {"__slots__": (), "_has_equality": has_equality}
+    members |= {f"__{each}__": _forwarded(each) for each in _ALWAYS}
+    members |= {f"__r{each}__": _reflected(each) for each in ARITHMETIC}
+    members |= {each: _attribute(each) for each in ("__doc__", "__dict__", "__module__")}
+    for each in set(_TRAITS).intersection(traits.split()):
+        members[f"__{each}__"] = _SPECIAL.get(each) or _forwarded(each)
+    return type(name, (Proxy,), members)
+
+
+def _forwarded(operation: str) -> Callable[..., Any]:
+    return lambda self, *operands: self._peer.operate(self, operation, (self, *operands))
+
+
+def _reflected(operation: str) -> Callable[..., Any]:
+    return lambda self, other: self._peer.operate(self, operation, (other, self))
+
+
+def _attribute(name: str) -> property:
+    return property(lambda self: self._peer.operate(self, "getattr", (self, name)))
+
+
+def _call(self: Proxy, /, *args: Any, **keywords: Any) -> Any:
+    return self._peer.operate(self, "call", (self, *args, *keywords.values()), list(keywords))
+
+
+def _array(self: Proxy, dtype: Any = None, copy: object = None) -> Any:
+    return np.asarray(self._peer.operate(self, "array", (self,)), dtype)
+
+
+def _exit(self: Proxy, *error: object) -> None:
+    self._peer.operate(self, "exit", (self,))
+
+
+_SPECIAL: dict[str, Callable[..., Any]] = {"call": _call, "array": _array, "exit": _exit}

@@ -1,144 +1,145 @@
-"""The worker's side of a migrated suite: one operation on the student's objects at a time."""
+"""The worker's end of a conversation with the body of a check or with a migrated test."""
 
 from __future__ import annotations
 
+import functools
 import importlib
 import io
-import operator
 import os
 import sys
-from collections.abc import Callable, Iterator
-from types import GeneratorType, ModuleType
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
-from .mirror import Mirror
+from ..values.types import is_own_subclass
+from .calling import Printed, applied
+from .exceptions import portrait, rebuilt
+from .generators import SharedGenerators
 from .protocol import Fault
+from .proxy import OPERATIONS, Peer, Proxy, Request, Response
 
-MAX_PRINTED = 1 << 17  # by one call; a suite may compare all of it
-
-
-class Request(Struct, array_like=True):
-    operation: str
-    operands: bytes
-    typed: str = ""  # what the suite put in sys.stdin
-    files: dict[str, bytes] = {}  # those that the suite names in the call
-    unused: list[int] = []  # objects that the suite no longer holds
+MAX_ECHOED = 1 << 17  # bytes printed by one call; a suite may compare all of them
+_requests, _responses = msgpack.Decoder(Request), msgpack.Decoder(Response)
 
 
-class Response(Struct, array_like=True):
-    value: bytes  # or, with a fault, the exception's class, arguments and attributes
-    fault: Fault | None
-    out: str
-    err: str
-    read: int  # how much of the typed text was used
+class Server:
+    """Performs what a `Caller` asks for. Each caller has a conversation of its own."""
 
-
-class Capped(io.StringIO):
-    def write(self, text: str) -> int:
-        super().write(text[: max(MAX_PRINTED - self.tell(), 0)])
-        return len(text)
-
-    def close(self) -> None:
-        pass
-
-    def text(self) -> str:
-        return self.getvalue().encode(errors="replace").decode()
-
-
-class Servant(Mirror):
-    def __init__(self, root: str, describe: Callable[[BaseException], Fault]) -> None:
-        super().__init__(side=1)
-        self._root, self._describe = root, describe
-        self._objects: dict[int, Any] = {}
-        self._handles: dict[int, int] = {}
+    def __init__(
+        self,
+        root: str,
+        find: Callable[[str], Any],
+        describe: Callable[[BaseException], Fault],
+        call_back: Callable[[bytes], bytes],
+    ) -> None:
+        """`find` gives a graded function, and `call_back` the answer to a request of ours."""
+        self.root, self.find, self.describe, self.call_back = root, find, describe, call_back
+        self.operations = {**OPERATIONS, "exports": self._exports}
+        self.conversation: _Conversation | None = None
 
     def serve(self, data: bytes) -> bytes:
-        request = msgpack.decode(data, type=Request)
+        request = _requests.decode(data)
+        if request.opens or self.conversation is None:
+            self.conversation = _Conversation(self)
         for name, contents in request.files.items():
             os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
             with open(name, "wb") as file:
                 file.write(contents)
-        before, fault = (sys.stdin, sys.stdout, sys.stderr), None
-        typed, out, err = io.StringIO(request.typed), Capped(), Capped()
-        sys.stdin, sys.stdout, sys.stderr = typed, out, err
+        if request.typed is None:
+            return msgpack.encode(self.conversation.perform(request))
+        before = sys.stdin, sys.stdout, sys.stderr
+        typed, out, err = io.StringIO(request.typed), Printed(MAX_ECHOED), Printed(MAX_ECHOED)
+        sys.stdin, sys.stdout, sys.stderr = typed, out.as_text(), err.as_text()
         try:
-            box = [self._operation(request.operation)(*self.unpack(request.operands))]
-        except BaseException as error:
-            fault, box = self._describe(error), [_portrait(error)]
+            response = self.conversation.perform(request)
         finally:
             sys.stdin, sys.stdout, sys.stderr = before
-        for number in filter(self._objects.__contains__, request.unused):
-            del self._handles[id(self._objects.pop(number))]
-        read = len(request.typed) if typed.closed else typed.tell()
-        return msgpack.encode(Response(self.pack(box), fault, out.text(), err.text(), read))
+        response.out, response.err = out.take(), err.take()
+        response.read = len(request.typed) if typed.closed else typed.tell()
+        return msgpack.encode(response)
 
-    def refer(self, value: Any) -> tuple[Any, ...]:
-        number, kind = self._handles.setdefault(id(value), next(self._serials)), type(value)
-        self._objects[number] = value
-        if isinstance(value, type) and issubclass(value, BaseException):
-            bases = (base for base in value.__bases__ if issubclass(base, BaseException))
-            home = "" if self._is_own(value.__module__) else value.__module__
-            return number, "exception", value.__name__, home, *bases
-        standard = kind is GeneratorType or kind.__module__ in ("builtins", "itertools")
-        if standard and isinstance(value, Iterator):
-            return number, "iterator", kind.__name__
-        return number, "object", kind.__name__, callable(value), kind.__eq__ is not object.__eq__
-
-    def resolve(self, *description: Any) -> Any:
-        return self._objects[description[0]]
-
-    def _must_keep(self, value: Any) -> bool:
-        """A view of an array that lives on."""
-        if not isinstance(value, np.ndarray) or value.base is None:
-            return False
-        return sys.getrefcount(value.base) > 2  # beside the view and this call
-
-    def _operation(self, name: str) -> Callable[..., Any]:
-        if name == "exports":
-            return self._exports
-        return _OPERATIONS.get(name) or getattr(operator, f"__{name}__")
+    def is_own(self, module: str) -> bool:
+        return str(getattr(sys.modules.get(module), "__file__", "")).startswith(self.root)
 
     def _exports(self, module: ModuleType) -> dict[str, str]:
         """What `import *` takes: "own", "borrowed" from a library, or the name of a library."""
         exports = {}
         for name in getattr(module, "__all__", [n for n in vars(module) if n.isidentifier()]):
             value = getattr(module, name)
-            if isinstance(value, ModuleType) and not self._is_own(value.__name__):
+            if isinstance(value, ModuleType) and not self.is_own(value.__name__):
                 exports[name] = f"module {value.__name__}"
             elif hasattr(module, "__all__") or name[0] != "_":
-                own = self._is_own(getattr(value, "__module__", module.__name__))
+                own = self.is_own(getattr(value, "__module__", module.__name__))
                 exports[name] = "borrowed" if not own or isinstance(value, np.ufunc) else "own"
         return exports
 
-    def _is_own(self, module: str) -> bool:
-        return str(getattr(sys.modules.get(module), "__file__", "")).startswith(self._root)
 
+class _Conversation(Peer):
+    """The student's objects that one caller holds, and the proxies for the caller's own."""
 
-def _portrait(error: BaseException) -> tuple[Any, ...]:
-    """Its class, and those of its arguments and attributes that are plain data."""
+    def __init__(self, server: Server) -> None:
+        super().__init__(leads=False)
+        self._server = server
+        self._keeps_subclasses = False
+        self._generators: SharedGenerators | None = None  # until the caller sends a state
+        self._turn = threading.RLock()  # the student's threads may call back all at once
 
-    def simple(value: Any) -> bool:
-        if type(value) in (list, tuple):
-            return all(map(simple, value))
-        return value is None or isinstance(value, (str, int, float, np.generic, np.ndarray))
+    def perform(self, request: Request) -> Response:
+        for number in filter(self.lent.__contains__, request.unused):
+            self.descriptions.pop(id(self.lent.pop(number)), None)
+        self._follow(request.generators)
+        fault = None
+        try:
+            operands = self.unpack(request.operands)
+            operation = self._server.operations[request.operation]
+            values = [applied(operation, operands, request.keywords)]
+        except BaseException as error:
+            fault, values = self._server.describe(error), portrait(error)
+        self._keeps_subclasses = request.keeps_subclasses
+        return Response(self.pack(values), fault, self._moved())
 
-    attributes = {name: value for name, value in vars(error).items() if simple(value)}
-    return type(error), error.args if simple(error.args) else None, attributes
+    def operate(
+        self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
+    ) -> Any:
+        if self._server.conversation is not self:
+            raise RuntimeError("This object was passed to an earlier call, and is gone.")
+        with self._turn:
+            request = Request(operation, self.pack(operands), list(keywords), self._moved())
+            response = _responses.decode(self._server.call_back(msgpack.encode(request)))
+            assert response.result is not None
+            values = self.unpack(response.result)
+            self._follow(response.generators)
+        if response.fault:
+            raise rebuilt(response.fault, values, as_raised=False)
+        return values[0]
 
+    def is_copied(self, value: Any) -> bool:
+        if id(value) in self.descriptions:
+            return False
+        return not (self._keeps_subclasses and is_own_subclass(value))
 
-_INSPECTIONS = (getattr, setattr, delattr, isinstance, issubclass, dir, hash, len)
-_CONVERSIONS = (str, repr, format, bool, int, float, round, iter, next, reversed)
-_OPERATIONS: dict[str, Callable[..., Any]] = {
-    "import": importlib.import_module,
-    "call": lambda target, args, keywords: target(*args, **dict(keywords)),
-    "array": np.asarray,
-    "enter": lambda target: target.__enter__(),
-    "exit": lambda target: target.__exit__(None, None, None),
-    # Every worker loads this module, and few need `copy`.
-    "copy": lambda target: importlib.import_module("copy").copy(target),
-    "deepcopy": lambda target: importlib.import_module("copy").deepcopy(target),
-    **{function.__name__: function for function in (*_INSPECTIONS, *_CONVERSIONS)},
-}
+    def describe(self, value: Any) -> tuple[Any, ...]:
+        kind = type(value)
+        if kind.__module__ in ("builtins", "itertools") and issubclass(kind, Iterator):
+            return "iterator", kind.__name__
+        return super().describe(value)
+
+    def resolve(self, number: int, sort: str, *details: Any) -> Any:
+        if sort == "graded":
+            return self._server.find(*details)
+        if sort == "library":
+            module, name = details
+            return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+        return super().resolve(number, sort, *details)
+
+    def _follow(self, states: dict[str, bytes]) -> None:
+        if states:
+            self._generators = self._generators or SharedGenerators()
+            self._generators.follow(states)
+
+    def _moved(self) -> dict[str, bytes]:
+        return self._generators.moved() if self._generators else {}

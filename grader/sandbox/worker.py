@@ -7,7 +7,6 @@ import faulthandler
 import importlib
 import marshal
 import os
-import random
 import sys
 import time
 import warnings
@@ -22,14 +21,16 @@ import numpy as np
 from ..errors import MachineFault
 from ..values.codec import Rng
 from . import libraries, machine
-from .calling import OBJECT_OPERATIONS, LiveCodec, Printed, perform
+from .calling import LiveCodec, Printed, perform
 from .faults import Stop
+from .generators import reseed
 from .loader import Loader
 from .protocol import (
     WALL_FACTOR,
     Answer,
     Begin,
     Call,
+    Callback,
     Called,
     Channel,
     Fault,
@@ -39,11 +40,12 @@ from .protocol import (
     Refused,
     Replies,
     Reply,
+    Returned,
     Run,
     from_worker,
 )
 from .scripts import run_script
-from .serving import Servant
+from .serving import Server
 from .stand_in import Tracer, Unanswered
 from .state import Snapshot
 
@@ -72,12 +74,10 @@ class Worker:
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
         self.tracer = Tracer(self._note_call, self.ask_reference)
+        self.server = Server(self.root, self._graded, self.loader.describe, self.call_back)
         self.operations: dict[str, Callable[..., Any]] = {
-            **OBJECT_OPERATIONS,
-            ".function": self.tracer.functions.__getitem__,
-            ".import": importlib.import_module,
             ".script": partial(run_script, self.loader),
-            ".suite": Servant(self.root, self.loader.describe).serve,
+            ".object": self.server.serve,
             ".start-editing": self._start_editing,
         }
         self.editor: Editor | None = None
@@ -103,7 +103,7 @@ class Worker:
 
     def load(self) -> None:
         np.seterr(all="ignore")
-        self.reseed()
+        reseed()
         self.loader.load()
         graded = {
             name: (getattr(sys.modules.get(graded.module), name, None), graded.ranks)
@@ -146,7 +146,7 @@ class Worker:
             self.start_afresh()
         self.used = True
         self.codec = LiveCodec(self.order.result_bytes)
-        self.reseed()
+        reseed()
         self.tracer.begin(check)
 
     def left_behind(self) -> bool:
@@ -209,10 +209,17 @@ class Worker:
     def _note_call(self, name: str, stood_in: bool) -> None:
         self.channel.send(Called(name, stood_in))
 
-    def reseed(self) -> None:
-        """Code that draws from the global generators gets the same grade on every run."""
-        random.seed(0)
-        np.random.seed(0)
+    def call_back(self, request: bytes) -> bytes:
+        """Has the staff's code answer, and serves the calls that it makes meanwhile."""
+        self.channel.send(Callback(request))
+        while isinstance(message := self.channel.receive(), Run):
+            self.run(message)
+        if not isinstance(message, Returned):
+            os._exit(0)
+        return message.response
+
+    def _graded(self, name: str) -> Any:
+        return self.tracer.functions.get(name, _not_graded)
 
     def _answer(self, request: object, functions: list[str]) -> None:
         """Serves a stub in another worker, which is told values and nothing of errors."""

@@ -7,8 +7,9 @@ from contextlib import closing
 from ..diagnosis.feedback import Feedback
 from ..kinds.body import StudentModule, compiled
 from ..report.pictures import new_axes, png
+from ..sandbox.caller import Caller
+from ..sandbox.exceptions import Raised
 from ..sandbox.protocol import Begin
-from ..sandbox.proxy import Caller, Raised
 from ..text import printable
 from ..upload.matching import Upload
 from .handout import Handout

@@ -1,4 +1,4 @@
-"""The suite's connection to the worker, and the rules on what may come back over it."""
+"""The suite's connection to the worker, by way of the judge."""
 
 from __future__ import annotations
 
@@ -6,20 +6,21 @@ import io
 import os
 import sys
 import threading
-import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from msgspec import msgpack
 
-from ..sandbox.mirror import Mirror
-from ..sandbox.protocol import Channel, Fault
-from ..sandbox.serving import Request, Response
+from ..sandbox.caller import Caller
+from ..sandbox.exceptions import Raised, rebuilt
+from ..sandbox.generators import SharedGenerators
+from ..sandbox.host import Lost, Session
+from ..sandbox.protocol import Call, Callback, Channel, Fault, Reply, Returned
+from ..sandbox.proxy import Proxy, Request, Response
 from ..values.codec import Unsendable
-from . import exceptions
 from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, to_runner
-from .remote import Missing, SuiteProxy, behind, proxy_class
 
 # Run natively, these are exceptions that a test may expect.
 _CATCHABLE = ("exception", "unwritten", "exit", "input", "recursion")
@@ -29,23 +30,47 @@ class Fatal(Exception):
     """Ends a test, which has failed whether or not it catches this."""
 
 
-class Bridge(Mirror):
-    """A route names how the suite reached a value, as in "fit()". While the reference is surveyed,
-    the bridge learns which routes give objects; a submission may give them by those alone.
-    """
+class RelayedSession(Session):
+    """The judge's session with the worker, as the process that runs the tests sees it."""
+
+    def __init__(self, channel: Channel) -> None:
+        super().__init__()
+        self._channel = channel
+
+    def submit(self, calls: list[Call]) -> None:
+        [call] = calls
+        self._channel.send(Ask(call.arguments))
+
+    def collect(self) -> list[Reply]:
+        try:
+            while isinstance(message := self._channel.receive(to_runner), Callback):
+                self._channel.send(Returned(self.on_callback(message.request)))
+        except Lost as lost:
+            self.abandon(Failure(fault=lost.fault))
+        except BaseException as error:  # the suite's own alarm, which leaves a reply unread
+            self.abandon(Failure(f"{type(error).__name__}: {error}"))
+        if not isinstance(message, Answered):
+            os._exit(0)
+        return [message.reply]
+
+    def abandon(self, failure: Failure) -> NoReturn:
+        self._channel.send(Abandoned(failure))
+        os._exit(0)
+
+
+class Bridge(Caller):
+    """Calls student code for a suite, which shares its streams, files and generators with it."""
+
+    session: RelayedSession
 
     def __init__(self, order: Order, channel: Channel) -> None:
-        super().__init__(side=0)
         self.order, self.channel, self.habits = order, channel, order.plan.habits
-        self.learning = order.mode == "learning"
+        super().__init__(RelayedSession(channel), self.habits.routes, order.mode == "learning")
+        self.generators = SharedGenerators()
         self.doomed: dict[str, Failure] = {}  # tests that have failed, whatever they go on to do
         self.before_call: Callable[[], None] = lambda: None
         self._stake: list[str] = []
-        self._routes: Collection[str] = ()  # of the result that is being unpacked
-        self._objects = weakref.WeakValueDictionary[int, Any]()
-        self._pinned: dict[int, list[Any]] = {}  # never given up, and so kept by the worker too
-        self._dropped: list[int] = []
-        self._handles: dict[int, int] = {}
+        self._files: dict[str, bytes] = {}  # for the next request
         self._lock, self._pid = threading.RLock(), os.getpid()
 
     def stake(self, keys: list[str]) -> None:
@@ -61,118 +86,62 @@ class Bridge(Mirror):
     def refuse(self, what: str) -> NoReturn:
         self.fail(Failure(f"the test {what}, which cannot be done to code in another process"))
 
-    def allows(self, routes: Collection[str]) -> bool:
-        if self.learning:
-            self.habits.routes.update(routes)
-        return not self.habits.routes.isdisjoint(routes)
+    def reject(self, fault: Fault) -> NoReturn:
+        self.fail(Failure(fault.message) if fault.kind == "unwritten" else Failure(fault=fault))
 
-    def invoke(self, operation: str, operands: tuple[Any, ...], routes: Collection[str]) -> Any:
-        """`routes` names the result. It may hold objects only if the reference's did."""
+    def lose(self, fault: Fault) -> NoReturn:
+        self.session.abandon(Failure(fault=fault))
+
+    def exception_for(self, fault: Fault, sent: list[Any]) -> BaseException:
+        if fault.kind not in _CATCHABLE or not fault.types:
+            return Raised.of(fault)
+        return rebuilt(fault, sent, as_raised=False)
+
+    def operate(
+        self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
+    ) -> Any:
+        if self.learning and operation == "getattr" and operands[1] in ("__code__", "__globals__"):
+            self.refuse(f"inspects the {operands[1]} of student code")
+        return super().operate(proxy, operation, operands, keywords)
+
+    def invoke(
+        self,
+        operation: str,
+        operands: Sequence[Any],
+        routes: Collection[str],
+        keywords: Sequence[str] = (),
+    ) -> Any:
         if os.getpid() != self._pid:
             os._exit(1)  # a fork shares the connection, and none of the state
         with self._lock:
             self.before_call()
-            stdin = sys.stdin if isinstance(sys.stdin, io.StringIO) else io.StringIO()
-            typed = stdin.getvalue()[stdin.tell() :]
-            response = self._exchange(self._request(operation, operands, typed))
-            self._routes = routes
+            if operation == "call":
+                operands = [self._lend(operand) for operand in operands]
             try:
-                value = self.unpack(response.value)
-                raised = exceptions.rebuilt(response.fault, *value) if response.fault else None
-                stdin.read(response.read)
-            except Exception:
-                self._abandon(Failure(fault=Fault("garbled")))
+                return super().invoke(operation, operands, routes, keywords)
+            except Raised as error:  # of a kind that no test may expect
+                self.fail(Failure(fault=error.fault))
+            except Unsendable as error:
+                self.fail(Failure(str(error)))
+
+    def exchange(self, request: Request) -> Response:
+        stdin = sys.stdin if isinstance(sys.stdin, io.StringIO) else io.StringIO()
+        request.typed, request.files, self._files = (
+            stdin.getvalue()[stdin.tell() :],
+            self._files,
+            {},
+        )
+        response = super().exchange(request)
+        stdin.read(min(max(response.read, 0), len(request.typed)))
         for stream, text in (sys.stdout, response.out), (sys.stderr, response.err):
             if text:
                 stream.write(text)
-        if response.fault is None:
-            return value
-        if raised is None or response.fault.kind not in _CATCHABLE or not response.fault.types:
-            self.fail(Failure(fault=response.fault))
-        raise raised
-
-    def refer(self, value: Any) -> tuple[Any, ...]:
-        value = behind(value)
-        if id(value) in self._handles:
-            return (self._handles[id(value)],)
-        if isinstance(value, Missing):
-            raise Unsendable(value._reason)
-        if type(value).__module__ == "unittest.mock":
-            raise Unsendable("the test hands student code a mock, as mock.patch on it does")
-        what = "callback" if callable(value) else type(value).__name__
-        raise Unsendable(f"the test hands student code a {what}, which is not plain data")
-
-    def resolve(self, *description: Any) -> Any:
-        number, kind, name, *details = description
-        name = name[:60] if name.isidentifier() else "object"
-        if kind == "object" and not self.allows(self._routes):
-            # Harmless until it is used, as when `fit` returns self where the reference's does not.
-            route = min(self._routes, key=len)
-            stray = Missing(self, f"{route} gave a {name}, where plain data is expected")
-            self._pinned.setdefault(number, []).append(stray)
-            self._handles[id(stray)] = number
-            return stray
-        found = self._objects.get(number)
-        if found is None:
-            if kind == "exception":
-                found = exceptions.class_for(name, *details)
-                self._pinned[number] = [found]
-            elif kind == "iterator":
-                found = self._items(number, [f"{route}[]" for route in self._routes])
-            else:
-                is_callable, _ = details
-                found = proxy_class(name, bool(is_callable))(self)
-            self._objects[number], self._handles[id(found)] = found, number
-            weakref.finalize(found, self._let_go, id(found))
-        if isinstance(found, SuiteProxy):
-            found._routes.update(self._routes)
-            _, has_equality = details
-            if self.learning and has_equality:
-                self.habits.routes.update(f"{route} eq" for route in self._routes)
-        return found
-
-    def _let_go(self, identity: int) -> None:
-        self._dropped.append(self._handles.pop(identity))
-
-    def _items(self, number: int, routes: list[str]) -> Iterator[Any]:
-        # A reference that returns a list of objects has learnt the route without the brackets.
-        routes += [route.removesuffix("[]") for route in routes]
-        while True:
-            try:
-                yield self.invoke("next", (self._objects[number],), routes)
-            except StopIteration:
-                return
-
-    def _request(self, operation: str, operands: tuple[Any, ...], typed: str) -> Request:
-        files: dict[str, bytes] = {}
-        if operation == "call":
-            target, args, keywords = operands
-            args = tuple(self._lend(item, files) for item in args)
-            operands = target, args, tuple((k, self._lend(v, files)) for k, v in keywords)
-        try:
-            packed = self.pack([operands])
-        except Unsendable as error:
-            self._abandon(Failure(str(error)))
-        dropped, self._dropped = self._dropped, []
-        unused = [n for n in dropped if n not in self._objects and n not in self._pinned]
-        return Request(operation, packed, typed, files, unused)
-
-    def _exchange(self, request: Request) -> Response:
-        try:
-            self.channel.send(Ask(msgpack.encode(request)))
-            answer = self.channel.receive(to_runner)
-        except BaseException as error:  # the suite's own alarm, which leaves a reply unread
-            self._abandon(Failure(f"{type(error).__name__}: {error}"))
-        if not isinstance(answer, Answered):
-            os._exit(0)
-        try:
-            response = msgpack.decode(msgpack.decode(answer.reply.data), type=Response)
-        except Exception:
-            self._abandon(Failure(fault=Fault("garbled")))
-        response.out += answer.reply.printed
         return response
 
-    def _lend(self, argument: Any, files: dict[str, bytes]) -> Any:
+    def referred(self, value: Any) -> msgpack.Ext:
+        return super().referred(behind(value))
+
+    def _lend(self, argument: Any) -> Any:
         """A data file that the suite names in a call is copied to the worker."""
         if not isinstance(argument, (str, Path)) or not (self.learning or self.habits.files):
             return argument
@@ -185,9 +154,10 @@ class Bridge(Mirror):
             self.habits.files.add(name)
         if name not in self.habits.files:  # the name may be one that the student made up
             return argument
-        files[name] = Path(argument).read_bytes()
+        self._files[name] = Path(argument).read_bytes()
         return name if isinstance(argument, str) else Path(name)
 
-    def _abandon(self, failure: Failure) -> NoReturn:
-        self.channel.send(Abandoned(failure))
-        os._exit(0)
+
+def behind(value: Any) -> Any:
+    """For a student's module, the proxy or the `Missing` that it stands for. Otherwise `value`."""
+    return vars(value).get("__remote__", value) if isinstance(value, ModuleType) else value

@@ -13,8 +13,9 @@ from types import CodeType, ModuleType
 from typing import Any, get_args
 
 from ..config import Visibility
+from ..sandbox.caller import Missing
+from .bridge import behind
 from .messages import Test
-from .remote import Missing, behind
 
 Cases = dict[str, unittest.TestCase]
 

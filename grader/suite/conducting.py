@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from ..config import Settings
-from ..sandbox.host import CALLS_PER_CHECK, Host, Session
-from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Fault, Graded
+from ..sandbox.host import CALLS_PER_CHECK, Host, Lost, Session
+from ..sandbox.protocol import WALL_FACTOR, Begin, Call, Callback, Fault, Graded, Returned
 from .messages import (
     Abandoned,
     Answered,
@@ -75,6 +74,23 @@ class Conductor:
         """Returns the tests that the end of the run cost, and why."""
         seconds = WALL_FACTOR * CALLS_PER_CHECK * self.settings.limits.call_seconds
         stake, until = keys, self.host.deadline
+        limit = self.settings.limits.call_seconds
+        ended: list[Failure] = []
+
+        def call_back(request: bytes) -> bytes:
+            runner.send(Callback(request))
+            with suppress(TimeoutError):
+                while isinstance(message := runner.receive(min(until, self.host.deadline)), Ask):
+                    runner.send(
+                        Answered(session.call(Call(".object", message.request, seconds=limit)))
+                    )
+                if isinstance(message, Returned):
+                    return message.response
+                if isinstance(message, Abandoned):
+                    ended.append(message.failure)
+            raise Lost("timeout", f"{seconds:g} s on one test")
+
+        session.on_callback = call_back
         while True:
             try:
                 message = runner.receive(min(until, self.host.deadline))
@@ -83,13 +99,9 @@ class Conductor:
                     return stake, Failure(fault=Fault("deadline"))
                 return stake, Failure(fault=Fault("timeout", f"{seconds:g} s on one test"))
             if isinstance(message, Ask):
-                request, limit = (
-                    msgpack.encode([message.request]),
-                    self.settings.limits.call_seconds,
-                )
-                reply = session.call(Call(".suite", request, seconds=limit))
+                reply = session.call(Call(".object", message.request, seconds=limit))
                 if reply.fault:
-                    return stake, Failure(fault=reply.fault)
+                    return stake, ended[0] if ended else Failure(fault=reply.fault)
                 runner.send(Answered(reply))
             elif isinstance(message, AtStake):
                 stake, until = message.keys, time.monotonic() + seconds

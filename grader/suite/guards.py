@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 from gradescope_utils.autograder_utils import files
 
+from ..sandbox.proxy import Proxy
 from .bridge import Bridge
 from .messages import Order
 from .modules import StudentModule
-from .remote import SuiteProxy
 
 SUBMISSION, SOURCE = "/autograder/submission", "/autograder/source"
 _READING = {"open", "os.listdir", "os.scandir", "glob.glob", "shutil.copyfile"}
 _RUNNING = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 _STREAMS = ("stdin", "stdout", "stderr")
-_STUDENT_CODE = (SuiteProxy, StudentModule)
+_STUDENT_CODE = (Proxy, StudentModule)
 
 
 def answer_about_files(order: Order) -> None:

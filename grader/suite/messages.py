@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, msgpack
 
 from ..config import Visibility
-from ..sandbox.protocol import Fault, Message, Reply
+from ..sandbox.protocol import Callback, Fault, Message, Reply, Returned
 
 
 class Test(Struct):
@@ -66,7 +66,7 @@ class AtStake(Message):
 
 
 class Ask(Message):
-    request: bytes
+    request: bytes  # the arguments of an ".object" call
 
 
 class Failure(Struct):
@@ -94,5 +94,5 @@ class Finished(Message):
     habits: Habits | None = None
 
 
-to_runner = msgpack.Decoder(Order | Answered)
-from_runner = msgpack.Decoder(Found | AtStake | Ask | Verdict | Abandoned | Finished)
+to_runner = msgpack.Decoder(Order | Answered | Callback)
+from_runner = msgpack.Decoder(Found | AtStake | Ask | Returned | Verdict | Abandoned | Finished)

@@ -8,8 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .bridge import Bridge
-from .remote import Missing, behind
+from ..sandbox.caller import Missing
+from .bridge import Bridge, behind
 
 
 class Importer:

@@ -13,10 +13,10 @@ from typing import Any
 
 from gradescope_utils.autograder_utils import decorators
 
-from ..sandbox.serving import Capped
+from ..sandbox.calling import Printed
+from ..sandbox.exceptions import fault_of
 from .bridge import Bridge
 from .collecting import Cases, missing_name
-from .exceptions import fault_of
 from .messages import Failure, Verdict
 
 MAX_SHOWN = 4_000  # characters of what a test printed, and of its failure
@@ -29,7 +29,8 @@ class Recorder(unittest.TestResult):
         self._keys: dict[int, str] = {}
         self._classes: dict[type, list[str]] = {}
         self._verdict, self._passed = Verdict(""), False
-        self._printed = sys.stdout = sys.stderr = Capped()
+        self._printed = Printed(MAX_SHOWN)
+        self._stream = sys.stdout = sys.stderr = self._printed.as_text()
         # These keep their value on a function, where a wrapper hides it or a later run finds it.
         _redirect(decorators.partial_credit, "set_score", self._set_score)
         _redirect(decorators.leaderboard, "set_leaderboard_value", self._set_standing)
@@ -46,15 +47,14 @@ class Recorder(unittest.TestResult):
     def startTest(self, test: unittest.TestCase) -> None:
         self._verdict, self._passed = Verdict(self._keys[id(test)]), False
         self.bridge.stake([self._verdict.key])
-        sys.stdout = sys.stderr = self._printed
-        self._printed.seek(0)
-        self._printed.truncate()
+        sys.stdout = sys.stderr = self._stream
+        self._printed.take()
         if (missing := missing_name(test)) is not None:
             self.bridge.doomed[self._verdict.key] = Failure(missing._reason)
 
     def stopTest(self, test: unittest.TestCase) -> None:
-        verdict, printed = self._verdict, self._printed.text()
-        verdict.printed = printed[:MAX_SHOWN] + "..." * (len(printed) > MAX_SHOWN)
+        verdict = self._verdict
+        verdict.printed = self._printed.take()
         if verdict.key in self.bridge.doomed:
             verdict.failure, verdict.fatal = self.bridge.doomed[verdict.key], True
         elif not (self._passed or verdict.failure):

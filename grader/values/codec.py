@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import re
 import struct
-import sys
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +16,7 @@ from .types import ADAPTERS, MAX_ELEMENTS, RAW_KINDS, adapter_name
 MAX_DEPTH = 40
 MAX_BYTES = 8 * MAX_ELEMENTS
 # The extension types of MessagePack. The first two are shortcuts for the commonest values.
-_ARRAY, _FLOAT64, _ADAPTED, _RNG, _HANDLE = range(5)
+_ARRAY, _FLOAT64, _ADAPTED, _RNG, _HANDLE, FIRST_FREE_CODE = range(6)
 _ATOMS = {float, bool, type(None)}
 _DOUBLE = struct.Struct("<d")
 _DTYPE = re.compile(rf"[<>|][{RAW_KINDS}][1-9]\d{{0,4}}(\[\w{{1,6}}\])?")
@@ -86,14 +85,18 @@ class Codec:
         if kind is Rng:
             return msgpack.Ext(_RNG, msgpack.encode(value.seed))
         if (name := adapter_name(value)) and (parts := ADAPTERS[name].take_apart(value)):
-            return self.adapted(name, *parts, depth + 1)
-        handle = value if kind is Handle else self.handle_for(value)
-        return msgpack.Ext(_HANDLE, msgpack.encode(handle))
+            self._spend(8 * len(parts[1]))
+            trees = self.parts_tree(name, *parts, depth + 1)
+            return msgpack.Ext(_ADAPTED, msgpack.encode((name, *trees)))
+        return self.referred(value)
 
-    def adapted(self, name: str, form: Any, items: Any, depth: int) -> msgpack.Ext:
-        self._spend(8 * len(items))
-        trees = [self.tree(item, depth) for item in items]
-        return msgpack.Ext(_ADAPTED, msgpack.encode((name, self.tree(form, depth), trees)))
+    def parts_tree(self, name: str, form: Any, items: Any, depth: int) -> tuple[Any, list[Any]]:
+        return self.tree(form, depth), [self.tree(item, depth) for item in items]
+
+    def referred(self, value: Any) -> msgpack.Ext:
+        """What is written in the place of an object that is not copied."""
+        handle = value if type(value) is Handle else self.handle_for(value)
+        return msgpack.Ext(_HANDLE, msgpack.encode(handle))
 
     def built(self, code: int, data: memoryview) -> Any:
         """The value for one of the extension types."""
@@ -119,19 +122,6 @@ class Codec:
         self._room -= size
         if self._room < 0:
             raise Unsendable("it is far too large")
-
-
-@lru_cache(maxsize=1024)
-def floats_opening(shape: tuple[int, ...]) -> bytes:
-    """What stands before the raw numbers in the encoding of a float64 array of this shape."""
-    zeros = np.zeros(shape)
-    data = encode(zeros)
-    return data[: len(data) - zeros.nbytes]
-
-
-def is_pandas(value: Any, type_name: str) -> bool:
-    """Tests the type without paying for the import of pandas."""
-    return isinstance(value, getattr(sys.modules.get("pandas"), type_name, ()))
 
 
 @lru_cache(maxsize=1024)

@@ -83,8 +83,9 @@ def adapter_name(value: Any) -> str:
 
 def is_own_subclass(value: Any) -> bool:
     """Whether a copy would lose methods or attributes that the value's own class adds."""
-    package = type(value).__module__.partition(".")[0]
-    return package not in _PACKAGES and adapter_name(value) != "namedtuple"
+    classes = ADAPTERS[adapter_name(value)].classes
+    package = str(type(value).__module__).partition(".")[0]
+    return bool(classes) and not any(kind.startswith(f"{package}.") for kind in classes.split())
 
 
 @lru_cache(maxsize=512)
@@ -574,4 +575,3 @@ ADAPTERS: dict[str, Adapter] = {
     ),
 }
 _NAMES = {kind: name for name, adapter in ADAPTERS.items() for kind in adapter.classes.split()}
-_PACKAGES = {kind.partition(".")[0] for kind in _NAMES}

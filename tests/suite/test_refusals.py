@@ -16,7 +16,6 @@ REFUSED = {
     "patch": ("with mock.patch('hw.helper'): hw.apply()", "mock.patch"),
     "library": ("with mock.patch('numpy.linalg.inv'): hw.apply()", "mock.patch on `inv`"),
     "input": ("with mock.patch('builtins.input'): hw.apply()", "mock.patch on `input`"),
-    "callback": ("hw.apply(lambda x: x)", "callback"),
     "subclass": ("class Mine(hw.Model): pass", "subclasses"),
     "source": ("self.assertNotIn('for', inspect.getsource(hw.apply))", "inspect.getsource"),
     "open": (

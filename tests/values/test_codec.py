@@ -102,7 +102,10 @@ def test_only_floats_are_mapped_and_they_keep_their_types():
 
 
 def forged(name, form, items=()):
-    return msgpack.encode(codec.Codec().adapted(name, form, items, 0))
+    parts = codec.Codec().parts_tree(name, form, items, 0)
+    return msgpack.encode(
+        msgpack.Ext(msgpack.decode(codec.encode(())).code, msgpack.encode([name, *parts]))
+    )
 
 
 NO_ENTRIES = (np.zeros(0, int), np.zeros(0, int))
