@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import msgpack
 
 from ..errors import MachineFault
-from ..values.codec import Codec, Handle, Rng, Unsendable, decode
+from ..values.codec import Codec, Handle, Unsendable, decode
 from ..values.types import adapter_name
 from . import access
 from .calling import applied, changed_arguments
@@ -95,7 +95,7 @@ class Caller(Peer):
         if name not in self._graded:
             proxy = self._graded[name] = proxy_class(name, "call")(self)
             proxy._routes.add(name)
-            self.descriptions[id(proxy)] = 0, "graded", name
+            self.descriptions[id(proxy)] = -1, "graded", name
         return self._graded[name]
 
     def call(self, name: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -288,11 +288,10 @@ class Caller(Peer):
             return "library", *found
         return super().describe(value)
 
-    def object_for(self, token: Handle | Rng) -> Any:
-        raise ValueError("a worker has no reason to send this")
-
     def resolve(self, number: int, sort: str, *details: Any) -> Any:
-        if sort == "object" and not self.allows(self._arriving):
+        if sort == "graded":
+            return self._graded[details[0]]
+        if sort == "object" and number not in self.lent and not self.allows(self._arriving):
             return self._stray(number, *details)
         found = super().resolve(number, sort, *details)
         if sort != "yours" and isinstance(found, Proxy):

@@ -115,6 +115,7 @@ class Mirror(Codec):
                 shared.value = self._read(shared.agreed)[0]
                 self._numbers[id(shared.value)] = shared.number
 
+        self._met = None
         for shared in self._recent.values():
             replace(shared)
 
@@ -204,11 +205,13 @@ class Mirror(Codec):
         return gone
 
     def _take_in(self, number: int, contents: bytes) -> None:
-        inner = self._met = []
-        fresh, is_writeable = self._read(contents)
         if number in self._faded and (held := self._faded[number].value()) is not None:
             self._keep(number, held)
         shared = self._recent.get(number)
+        if shared and contents != shared.agreed:
+            self.before_change(shared)
+        inner = self._met = []
+        fresh, is_writeable = self._read(contents)
         if shared is None:
             if id(fresh) in self._numbers:
                 raise ValueError("a value cannot have two numbers")
@@ -217,7 +220,6 @@ class Mirror(Codec):
                 fresh.flags.writeable = False
         elif contents != shared.agreed:
             self.has_news = True
-            self.before_change(shared)
             self._refill(shared.value, fresh, is_writeable)
         shared.agreed, shared.inner = contents, inner
         if shared.can_change and type(fresh) is not np.ndarray:  # each side names objects its way

@@ -182,7 +182,7 @@ class Peer(Mirror):
 
     def resolve(self, number: int, sort: str, *details: Any) -> Any:
         """What stands here for the object that the other side described."""
-        if sort == "yours":
+        if sort == "yours" or number in self.lent:
             return self.lent[number]
         found = self.borrowed.get(number)
         if found is None:

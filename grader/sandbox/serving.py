@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from msgspec import msgpack
 
+from ..values.codec import Handle, Rng
 from ..values.types import is_own_subclass
 from .calling import Printed, applied
 from .exceptions import portrait, rebuilt
@@ -127,6 +128,9 @@ class _Conversation(Peer):
         if kind.__module__ in ("builtins", "itertools") and issubclass(kind, Iterator):
             return "iterator", kind.__name__
         return super().describe(value)
+
+    def object_for(self, token: Handle | Rng) -> Any:
+        return np.random.default_rng(token.seed) if isinstance(token, Rng) else token
 
     def resolve(self, number: int, sort: str, *details: Any) -> Any:
         if sort == "graded":

@@ -252,6 +252,7 @@ class PlainWorker(Worker):
     stack = 2  # the descriptor for the stack of a hang or crash
     reload_seconds = 0.0
     reference: object = None
+    _timed: Call
 
     def left_behind(self) -> bool:
         return self.snapshot.changed()
@@ -281,7 +282,15 @@ class PlainWorker(Worker):
         super().run(batch)
         faulthandler.cancel_dump_traceback_later()
 
+    def call_back(self, request: bytes) -> bytes:
+        faulthandler.cancel_dump_traceback_later()  # the staff's time is not the student's
+        call = self._timed
+        response = super().call_back(request)
+        self.start_clock(call)
+        return response
+
     def start_clock(self, call: Call) -> None:
+        self._timed = call
         seconds = WALL_FACTOR * (call.seconds or self.tracer.check.seconds)
         faulthandler.dump_traceback_later(seconds, exit=True, file=self.stack)
 
