@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import PurePath
-from types import CodeType, ModuleType, SimpleNamespace
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ..upload.sources import CELL_MARK, home_of
@@ -25,7 +25,7 @@ from .needed import needed_statements
 from .protocol import Fault, Frame, Load, Reached
 
 MAX_PROBLEMS = 20
-SPARE_SECONDS = 1.0  # of CPU time, for a notebook's statements that nothing graded seems to need
+SPARE_SECONDS = 0.2  # in all, for a notebook's work that nothing graded seems to need
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
 _INNER_IMPORT = re.compile(r"^[ \t]+(?:import|from) +([\w.]+)|\b(scipy\.\w+)", re.MULTILINE)
@@ -203,17 +203,17 @@ class Loader:
                 continue
             if statement in spare and not (spare[statement] and spare_seconds > 0):
                 continue
-            started = time.process_time() if statement in spare else 0.0
             if not isinstance(statement, ast.FunctionDef) or statement.decorator_list:
                 self._announce(Reached(file, statement.lineno, _has_import(statement)))
             try:
-                exec(code, namespace)
+                if statement in spare:
+                    spare_seconds -= _run_briefly(code, namespace, spare_seconds)
+                else:
+                    exec(code, namespace)
             except BaseException as error:
                 # A notebook's cells may fail for as long as its functions are not yet written.
                 is_told = path not in self._spare or isinstance(statement, _DEFINITIONS + _IMPORTS)
                 self._note(self.describe(error), names_bound(statement), is_told)
-            if statement in spare:
-                spare_seconds -= time.process_time() - started
             if isinstance(statement, _DEFINITIONS) and statement.name in self.order.functions:
                 defined[statement.name] = namespace.get(statement.name)
         # A scratch line such as `loss = loss(w)` must not replace the function by its value.
@@ -310,6 +310,27 @@ def _compile(source: str, path: str) -> Iterator[_Step]:
                 line = getattr(error, "lineno", statement.lineno)
                 name = getattr(statement, "name", None)
                 yield salvage.Damage(line, getattr(error, "msg", str(error)), name)
+
+
+def _run_briefly(code: CodeType, namespace: dict[str, Any], seconds: float) -> float:
+    """Runs until the time is up, stopping only in the student's own lines. Gives the time used."""
+    started = time.process_time()
+
+    def watch(frame: FrameType, event: str, argument: object) -> Any:
+        if frame.f_code.co_filename != code.co_filename:
+            return None
+        if time.process_time() > started + seconds:
+            raise KeyboardInterrupt
+        return watch
+
+    before = sys.gettrace()
+    sys.settrace(watch)
+    try:
+        with contextlib.suppress(BaseException):
+            exec(code, namespace)
+    finally:
+        sys.settrace(before)
+    return time.process_time() - started
 
 
 def one_name_each(statement: ast.stmt) -> list[ast.stmt]:

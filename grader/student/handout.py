@@ -15,6 +15,7 @@ from ..judge.grade import Job, deadline, grade, load_order
 from ..result import Result, Row
 from ..sandbox.interpreter import Process
 from ..sandbox.plain import PlainHost
+from ..text import listed
 from ..upload.matching import Upload, read_upload
 from ..upload.sources import is_code, place
 from ..upload.versions import newer_than
@@ -89,7 +90,17 @@ class Handout(Struct):
         for row in result.rows:
             row.repair = None  # the message holds as much of it as students are to see
         result.notices[:0] = self.too_new(upload)
+        passed = [row.function for row in result.rows if row.outcome == "passed"]
+        if unjudged := [name for name in self._hidden_answers() if name in passed]:
+            result.notices.append(
+                f"This shows only that there is a value for {listed(unjudged)}. Whether it is the "
+                "right one is checked after you upload."
+            )
         return result
+
+    def _hidden_answers(self) -> list[str]:
+        with_points = {row.function for row in self.rows if row.max_score}
+        return [n for n, f in self.bank.functions.items() if f.is_answer and n not in with_points]
 
 
 def load() -> Handout:

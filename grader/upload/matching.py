@@ -91,6 +91,8 @@ def read_upload(
         else:
             reader.unzip(archives)
     reader.read_data()
+    if notebook:  # a hosted notebook's folder is full of files that nobody will upload
+        listing.passed_over.clear()
     return matcher.finished()
 
 

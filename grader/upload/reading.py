@@ -108,7 +108,7 @@ class Listing:
                     continue
                 if child.is_symlink():
                     self.links.append(path)
-                elif child.is_dir():
+                elif child.is_dir() and not os.path.ismount(child.path):  # such as a cloud drive
                     folders.append((child.path, f"{path}/"))
                 elif child.is_file():
                     self.entries[path] = _file_entry(child.path, path)

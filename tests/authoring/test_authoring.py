@@ -58,9 +58,10 @@ def test_the_examples_validate(example):
     assert "mistakes are caught, charged once and named" in run.stdout
 
 
-def test_the_first_examples_checks_are_short_and_hold_no_tolerance():
-    checks = (ROOT / "examples/implementations/checks/implementations.py").read_text()
-    assert len(checks.splitlines()) <= 80
+@pytest.mark.parametrize("example", ["clustering", "implementations"])
+def test_an_examples_checks_are_short_and_hold_no_tolerance(example):
+    checks = (ROOT / "examples" / example / "checks" / f"{example}.py").read_text()
+    assert len(checks.splitlines()) <= 60
     assert not re.search(r"\de-\d|tol", checks)
 
 

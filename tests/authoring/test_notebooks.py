@@ -58,10 +58,14 @@ def graded(course, tmp_path):
 
 def test_slow_and_failing_cells_cost_nothing(graded):
     result = graded(LOAD, SPREAD, *[ENDLESS] * 12, "1 / 0", ANSWERS, *[ENDLESS] * 12)
-    assert (result.score, len(result.notices)) == (100, 1)
+    assert (result.score, result.notices) == (100, [])
 
 
-def test_cells_after_the_last_answer_are_not_run(graded):
+def test_a_cell_that_cannot_be_interrupted_costs_nothing(graded):
+    assert graded(LOAD, SPREAD, *["sum(range(10**12))"] * 12, ANSWERS).score == 100
+
+
+def test_a_notebook_is_found_under_another_name(graded):
     result = graded(LOAD, SPREAD, ANSWERS, ENDLESS, name="Copy of hw (1).ipynb")
     assert (result.score, result.notices) == (100, [])
 
@@ -109,6 +113,7 @@ def test_the_handout_holds_no_answer_and_checks_the_saved_notebook(course, tmp_p
     write_files(tmp_path, {"hw (1).ipynb": FILES["reference/hw.ipynb"]})
     run = cli("check", **student)
     assert (run.returncode, "candidate" in run.stdout) == (0, False), run.stdout + run.stderr
+    assert "only that there is a value for width and best_rate" in run.stdout
 
 
 @pytest.mark.parametrize(
