@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .kinds.program import program
     from .kinds.reference import mistake, variant
     from .kinds.schedule import every_schedule, legal_schedules
+    from .kinds.vectorized import vectorized
     from .student.notebook import check
     from .values.tolerances import at_most, close
 
@@ -45,6 +46,7 @@ _HOMES = {
     ".kinds.program": "program",
     ".kinds.reference": "mistake variant",
     ".kinds.schedule": "every_schedule legal_schedules",
+    ".kinds.vectorized": "vectorized",
     ".student.notebook": "check",
     ".values.tolerances": "at_most close",
 }

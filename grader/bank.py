@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from .kinds.trial import Figure, Trial
 from .result import Kind, Row
+from .sandbox.protocol import Barred
 from .upload.matching import Wanted
 
 SUITE = "suite"  # the one unit of a migrated unittest suite
@@ -49,6 +50,7 @@ class Function(Struct):
     is_class: bool = False
     is_answer: bool = False  # a variable at the top level
     uses: list[str] = []  # all that the reference's version reaches
+    barred: list[Barred] = []  # the library functions that it may not use
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
     @property

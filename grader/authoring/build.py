@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import inspect
 import io
 import math
+import pkgutil
 import textwrap
 from collections.abc import Iterator
 from functools import partial
@@ -25,6 +27,7 @@ from ..kinds.reference import Alternative, Reference
 from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
+from ..sandbox.protocol import Barred
 from ..upload.sources import fingerprint, source_of
 from ..values.codec import Rng, encode
 from ..values.tree import as_array
@@ -33,6 +36,7 @@ from .draw import count_for, draw, draw_large
 
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
 MAX_SPOT_CASES = 12
+_USUAL_IMPORTS = {"np": "numpy", "pd": "pandas", "nn": "torch.nn", "F": "torch.nn.functional"}
 
 
 class Recipe(Struct):
@@ -117,6 +121,7 @@ def _function_and_checks(
         is_class=inspect.isclass(graded.target),
         is_answer=graded.is_answer,
         uses=sorted(reference.uses(graded.name)),
+        barred=[_barred(spec, name) for spec in graded.specs for name in spec.barred],
         packed_mistakes=Raw(msgpack.encode(mistakes)),
     )
     return function, checks
@@ -145,6 +150,26 @@ def _arguments_read(graded: Graded, example: Case) -> list[int]:
         for index, name in enumerate(graded.parameters)
         if name in names and name in example and not isinstance(example[name], Rng)
     ]
+
+
+def _barred(spec: Spec, written: str) -> Barred:
+    """Finds the function that a name such as "np.linalg.lstsq" or "list.sort" stands for."""
+    first, *rest = written.split(".")
+    first = f"builtins.{first}" if hasattr(builtins, first) else _USUAL_IMPORTS.get(first, first)
+    *owners, name = ".".join([first, *rest]).split(".")
+    try:
+        owner = pkgutil.resolve_name(".".join(owners))
+        is_function = callable(getattr(owner, name))
+    except (ImportError, AttributeError, ValueError):
+        is_function = False
+    if not is_function:
+        raise AuthorError(
+            f'"{spec.title}": `barred` names `{written}`, and there is no such function. Write it '
+            "in full, as in `np.linalg.lstsq`, `sorted` or `list.sort`."
+        )
+    if inspect.ismodule(owner):
+        return Barred(written, ".".join(owners), [name], is_method=False)
+    return Barred(written, ".".join(owners[:-1]), [owners[-1], name], is_method=True)
 
 
 def _private_parts(graded: Graded, verdicts: list[Verdict]) -> list[int]:

@@ -69,15 +69,17 @@ generators: SearchStrategy[Rng] = st.builds(lambda seed: Rng(seed % 10_000), _se
 class Numbers(np.random.Generator):
     """A seeded generator. On the grid it gives round numbers, which make readable examples."""
 
-    def __init__(self, seed: int, on_grid: bool) -> None:
+    def __init__(self, seed: int, on_grid: bool, decimals: int = 3) -> None:
         super().__init__(np.random.PCG64(seed))
-        self.on_grid = on_grid
+        self.on_grid, self.decimals = on_grid, decimals
 
     def reals(self, shape: int | tuple[int, ...], low: float = -2, high: float = 2) -> np.ndarray:
         if self.on_grid:
             step = 2.0 ** np.floor(np.log2((high - low) / 3))
             return self.integers(np.ceil(low / step), np.floor(high / step) + 1, shape) * step
-        return self.uniform(low, high, shape).round(max(3, 2 - int(np.log10(high - low))))
+        return self.uniform(low, high, shape).round(
+            max(self.decimals, 2 - int(np.log10(high - low)))
+        )
 
     def with_repeats(self, values: np.ndarray) -> np.ndarray:
         """Now and then copies one entry, or one row of a matrix, over another."""
@@ -93,8 +95,10 @@ def seeded(make: Callable[..., T], *, grid: bool = True, **sizes: Any) -> Search
     styles = st.sampled_from([True, False, False] if grid else [False])
 
     def build(on_grid: bool, *draws: Any) -> T:
-        # A large case is not there to be read, and round numbers hide mistakes.
-        numbers = Numbers(draws[-1], on_grid and growth.get() is None)
+        if growth.get() is None:
+            numbers = Numbers(draws[-1], on_grid)
+        else:  # thousands of short numbers hold ties, which an author without the grid is avoiding
+            numbers = Numbers(draws[-1], on_grid=False, decimals=3 if grid else 12)
         return make(numbers, **dict(zip(drawn, draws)))
 
     return st.builds(build, styles, *drawn.values(), _seeds)
@@ -190,7 +194,9 @@ def regression_problems(
     def make(numbers: Numbers, n: int, m: int) -> Case:
         X = design.matrix(numbers, n, m)
         y = X @ numbers.reals(X.shape[1]) + numbers.reals(len(X))
-        return dict(zip(names, (numbers.reals(X.shape[1]), *design.examples(X, y.round(3)))))
+        return dict(
+            zip(names, (numbers.reals(X.shape[1]), *design.examples(X, y.round(numbers.decimals))))
+        )
 
     return seeded(make, grid=grid, n=rows, m=columns)
 
@@ -241,7 +247,7 @@ class _Design:
         while True:
             features = numbers.reals((n, m - 1))
             if m > self.columns[1]:  # rows keep their length, so the author's rates stay stable
-                features = (features * np.sqrt(self.columns[1] / m)).round(3)
+                features = (features * np.sqrt(self.columns[1] / m)).round(numbers.decimals)
             X = np.column_stack([np.ones(n), features])
             if self.repeats:
                 X = numbers.with_repeats(X)

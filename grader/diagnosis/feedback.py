@@ -109,6 +109,7 @@ class Feedback:
             "unwritten": "It reached code that is not written yet.",
             "syntax": f"It has a syntax error: {message}.",
             "policy": f"It cannot be graded: {message}.",
+            "rule": f"It breaks a rule of this exercise: {message}.",
             "exit": "It called sys.exit(). Return a value instead.",
             "input": "It waited for input(), and nobody is there to type.",
             "memory": f"It ran out of memory: the limit is {self.limits.memory_mb} MB.",

@@ -50,7 +50,7 @@ MAX_RIVALS = 2
 CLEARED = 2  # added to the cost of a statement that feeds a right part of the result
 RIVAL_MARGIN = 2  # an edit of another line that costs this much more is still worth naming
 _URGENCY = ("values", "stability", "property")
-_NEVER_RAN = ("syntax", "unwritten", "policy")
+_NEVER_RAN = ("syntax", "unwritten", "policy", "rule")
 Results = list[tuple[Check, Verdict]]  # of one function's public checks
 
 

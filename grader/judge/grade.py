@@ -44,7 +44,13 @@ class Job(Struct):
 def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
     functions = {
         name: Graded(
-            "" if f.is_script else f.module, f.ranks, f.private, f.changes, f.is_class, f.is_answer
+            "" if f.is_script else f.module,
+            f.ranks,
+            f.private,
+            f.changes,
+            f.is_class,
+            f.is_answer,
+            f.barred,
         )
         for name, f in bank.functions.items()
     }

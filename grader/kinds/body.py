@@ -71,6 +71,7 @@ def holds(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     leaderboard: str | None = None,
 ) -> Callable[[Body], Spec]:
@@ -98,6 +99,7 @@ def matches(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     decimals: int | None = None,
     freedom: Callable[..., Any] | None = None,

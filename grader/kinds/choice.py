@@ -55,6 +55,7 @@ def one_of(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     curve: Curve | None = None,
 ) -> Spec:

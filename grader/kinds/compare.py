@@ -61,6 +61,7 @@ def compare(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     decimals: int | None = None,
     freedom: Callable[..., Any] | None = None,

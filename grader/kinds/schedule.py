@@ -47,6 +47,7 @@ def legal_schedules(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     curve: Curve | None = None,
 ) -> Spec:
@@ -69,6 +70,7 @@ def every_schedule(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    barred: Names = (),
     parts: PartNames | None = None,
     curve: Curve | None = None,
 ) -> Spec:

@@ -57,6 +57,7 @@ class Spec(Struct, kw_only=True, eq=False):
     hidden_only: bool = False
     points: float | None = None
     changes: Names = ()
+    barred: Names = ()
     parts: PartNames | None = None
     curve: Curve | None = None
     leaderboard: str | None = None
@@ -69,8 +70,9 @@ class Spec(Struct, kw_only=True, eq=False):
         options = dict(options)
         target = options.pop("function")
         options["title"] = options["title"] or f"{getattr(target, '__name__', target)} {claim}"
-        if isinstance(options.get("changes"), str):
-            options["changes"] = (options["changes"],)
+        for names in ("changes", "barred"):
+            if isinstance(options.get(names), str):
+                options[names] = (options[names],)
         if options["cases"] is None:  # only fixed examples, or the one call without arguments
             options.update(examples=options["examples"] or [{}], count=0)
         stack = traceback.walk_stack(inspect.currentframe())
@@ -93,6 +95,11 @@ class Spec(Struct, kw_only=True, eq=False):
     @property
     def is_random(self) -> bool:
         return False
+
+    @property
+    def rule(self) -> str:
+        """What the handout must say of this check, if the reference's docstring need not."""
+        return ""
 
     def used(self, case: Case) -> Case:
         """The part of a drawn case that this check passes on, in the order of the parameters."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import msgpack
 
 from ..assignment import Assignment
+from ..authoring.build import LARGE_TIME_FACTOR
 from ..authoring.template import GIVEN, solutions, texts_of
 from ..config import FILE_NAME, Imports, Settings, given_paths
 from ..errors import AuthorError
@@ -19,6 +20,7 @@ from ..judge.grade import unfinished_rows
 from ..locating import PACKAGE
 from ..report.html import templates as pages
 from ..student.handout import FILE, Handout
+from ..text import listed, points
 from ..upload.sources import is_code, python_of
 from .subjects import templates
 
@@ -71,6 +73,8 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
         rows=rows,
         withheld=withheld,
         files=list(_described(work)),
+        rules=_rules(assignment),
+        large_factor=LARGE_TIME_FACTOR,
         first=next(iter(bank.functions)),
     )
     files = {
@@ -89,6 +93,33 @@ def handout_files(assignment: Assignment) -> dict[str, bytes]:
     require_no_secret(files, assignment)
     _require_no_solution_line(files, assignment)
     return files
+
+
+def _rules(assignment: Assignment) -> dict[str, list[str]]:
+    """What can cost points although results are right, and the functions to which each applies."""
+    rules: dict[str, list[str]] = {name: [] for name in assignment.bank.functions}
+    for name, function in assignment.bank.functions.items():
+        checks = [check for check in assignment.bank.checks if check.function == name]
+        if function.barred:
+            names = [f"`{item.written}`" for item in function.barred]
+            rules[name].append(
+                f"It may not use {' or '.join(dict.fromkeys(names))}, not even through another "
+                "function of yours."
+            )
+        if changed := [f"`{function.parameters[index]}`" for index in function.changes]:
+            rules[name].append(f"It must change {listed(changed)} in place, and no other argument.")
+        elif any(check.conventions for check in checks):
+            rules[name].append("It must leave its arguments unchanged.")
+        if seconds := [check.seconds for check in checks if check.seconds]:
+            rules[name].append(f"A call may take {points(min(seconds))} s of CPU time.")
+    for unit in assignment.unit_sources():
+        for graded in unit.graded.values():
+            rules[graded.name] += dict.fromkeys(spec.rule for spec in graded.specs if spec.rule)
+    sharing: dict[str, list[str]] = {}
+    for name, sentences in rules.items():
+        if sentences:
+            sharing.setdefault(" ".join(sentences), []).append(name)
+    return sharing
 
 
 def engine_files(parts: Collection[str]) -> dict[str, bytes]:

@@ -6,6 +6,7 @@ import ast
 import inspect
 import io
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
@@ -24,9 +25,11 @@ from ..sandbox.loader import names_bound
 from ..sandbox.needed import needed_statements
 from ..upload.matching import Upload, read_upload
 from ..upload.reading import Entry, Listing
-from ..upload.sources import CELL_MARK, is_code, is_notebook, python_of
+from ..upload.sources import CELL_MARK, is_code, is_notebook, place, python_of
+from . import other_choices
 
-Role = Literal["reference", "template", "constant", "variant", "mistake", "mutant"]
+Role = Literal["reference", "template", "constant", "choice", "variant", "mistake", "mutant"]
+_TIE_RULE = re.compile(r"(?i)\btie[sd]?\b|\b(first|lowest|smallest) (such )?(index|one)\b")
 _CONSTANT = """
 import numpy as _np
 
@@ -49,6 +52,7 @@ class Subject(NamedTuple):
     approximate: bool = False
     diff: str = ""
     graded: list[str] | None = None  # where the other functions cannot be affected
+    advice: str = ""  # for the author, if it does not show what it should
 
 
 def upload_of(assignment: Assignment, subject: Subject) -> Upload:
@@ -76,6 +80,51 @@ def essentials(assignment: Assignment) -> Iterator[Subject]:
         for label, fill in [("zero", 0), ("constant", 1), ("identity", None)]:
             changes = _trivial(assignment, functions, fill)
             yield Subject("constant", f"{label} functions", changes, [f.name for f in functions])
+    if not assignment.settings.suite:
+        for module in assignment.modules:
+            yield from _with_other_choices(assignment, module)
+
+
+def _with_other_choices(assignment: Assignment, module: str) -> Iterator[Subject]:
+    """The reference, with one call of NumPy deciding signs or ties in another valid way."""
+    source, file = assignment.homework().source(module), assignment.modules[module]
+    tree = ast.parse(source)
+    calls = [(top, n) for top in tree.body for n in ast.walk(top) if isinstance(n, ast.Call)]
+    for top, call in calls:
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+        if name in other_choices.SIGNED:
+            advice = (
+                f"{name} is free to choose the sign of each vector"
+                f'{", and their order" if name == "eig" else ""}. Add `up_to="column signs"` (or '
+                '"row signs", "sign", or a function of your own) to the check, or make the choice '
+                "in the reference and state it in the docstring."
+            )
+        elif name in other_choices.TIE_BREAKERS and not _states_ties(assignment, file, tree, top):
+            advice = (
+                f"Some cases hold a tie, which {name} breaks in a way that students are not told. "
+                'Say in the docstring how a tie is broken, with the word "tie". Or accept every '
+                "right answer, with `one_of` or `up_to=`."
+            )
+        else:
+            continue
+        own = call.func
+        other = f"__import__('_other_choices').otherwise({ast.unparse(own)}, {name!r})"
+        call.func = ast.parse(other, mode="eval").body
+        changes = _saved(assignment, module, ast.unparse(tree))
+        call.func = own
+        changes["_other_choices.py"] = inspect.getsource(other_choices).encode()
+        label = f"{name} in {place(file, source, call.lineno)}"
+        yield Subject("choice", label, changes, advice=advice)
+
+
+def _states_ties(assignment: Assignment, file: str, tree: ast.Module, top: ast.stmt) -> bool:
+    """Whether the text that students get with this definition says how ties are broken."""
+    if is_notebook(file):
+        return bool(_TIE_RULE.search(assignment.reference_files[file].decode(errors="replace")))
+    is_graded = getattr(top, "name", None) in assignment.bank.functions
+    nodes = [tree, *ast.walk(top if is_graded else tree)]
+    documented = (n for n in nodes if isinstance(n, (ast.Module, ast.ClassDef, ast.FunctionDef)))
+    return any(_TIE_RULE.search(ast.get_docstring(node) or "") for node in documented)
 
 
 def templates(assignment: Assignment) -> dict[str, bytes]:

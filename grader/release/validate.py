@@ -25,6 +25,7 @@ _CLAIMS = {
     "reference": "the reference earns full marks",
     "template": "the template earns nothing",
     "constant": "zero, constant and identity functions earn nothing",
+    "choice": "no check rests on an arbitrary sign or tie",
     "caught": "mistakes fail a public check",
     "variant": "correct variants earn full marks",
     "mistake": "mistakes are caught, charged once and named",
@@ -88,6 +89,8 @@ class _Report:
             if problem and not self.assignment.settings.suite:
                 advice = self.assignment.homework().data_advice()
                 problem = "\n".join([problem, *result.notices, *advice])
+        elif subject.role == "choice":
+            problem = _held_to_choice(subject, lost)
         elif subject.role == "variant":
             if subject.approximate:
                 lost = [row for row in lost if row.kind != "stability"]
@@ -152,6 +155,13 @@ def _losses(lost: list[Row]) -> str:
     lead = _lead(lost)
     amount = points(sum(row.max_score - row.score for row in lost))
     return f'loses {amount} points, first on "{lead.name}"\n{textwrap.indent(lead.output, "    ")}'
+
+
+def _held_to_choice(subject: Subject, lost: list[Row]) -> str:
+    if not lost:
+        return ""
+    advice = textwrap.fill(subject.advice, 96, initial_indent="  ", subsequent_indent="  ")
+    return f'correct code that chooses otherwise fails "{_lead(lost).name}".\n{advice}'
 
 
 def _misjudged(subject: Subject, lost: list[Row]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 from collections.abc import Callable, Mapping
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .calling import LiveCodec, perform
 from .faults import describe
 from .host import Session
 from .protocol import Call, Fault, Reply
+from .rules import counting_lines
 from .serving import Server
 
 
@@ -32,12 +34,20 @@ class LocalSession(Session):
     def collect(self) -> list[Reply]:
         with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
             return [
-                perform(self._function(call.function), call, self._codec, self._describe)
+                perform(self._function(call), call, self._codec, self._describe)
                 for call in self._calls
             ]
 
-    def _function(self, name: str) -> Callable[..., Any]:
-        return self._server.serve if name == ".object" else self._functions[name]
+    def _function(self, call: Call) -> Callable[..., Any]:
+        if call.function == ".object":
+            return self._server.serve
+        function = self._functions[call.function]
+        return counting_lines(function, _is_staffs, self._root) if call.counts_lines else function
 
     def _describe(self, error: BaseException) -> Fault:
         return describe(error, self._root)
+
+
+def _is_staffs(frame: FrameType) -> bool:
+    """A catalogued mistake runs in the place of the reference, and lives among the checks."""
+    return frame.f_globals.get("__name__", "").partition(".")[0] in ("reference", "_checks")

@@ -14,6 +14,7 @@ FaultKind = Literal[
     "unwritten",  # still raises NotImplementedError, or is not there at all
     "syntax",
     "policy",  # an import that the assignment does not allow
+    "rule",  # a barred function, or a loop where the code must be vectorized
     "exit",
     "input",
     "memory",
@@ -76,6 +77,7 @@ class Call(Record):
     keywords: list[str] = []  # the names by which the last arguments are passed
     changes: list[int] = []  # the arguments that are meant to be changed in place
     seconds: float = 0.0  # if not 0, its own time limit, on top of what the check may use in all
+    counts_lines: bool = False  # reply with the number of lines that ran, in place of the result
 
 
 class Reply(Record):
@@ -88,6 +90,15 @@ class Reply(Record):
     after: bytes = b""  # the list of the call's `changes` arguments, as it left them
 
 
+class Barred(Record):
+    """A function that an exercise may not use."""
+
+    written: str  # as the author named it, such as "np.linalg.lstsq"
+    module: str
+    attributes: list[str]
+    is_method: bool
+
+
 class Graded(Record):
     """What a worker must know of a graded function or class to find it and to stand in for it."""
 
@@ -97,6 +108,7 @@ class Graded(Record):
     changes: list[int] = []  # the arguments that it is meant to change in place
     is_class: bool = False
     is_answer: bool = False  # a variable, which is read by calling its name
+    barred: list[Barred] = []
 
 
 class Load(Message):

@@ -13,7 +13,7 @@ import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from .loader import Loader
 from .protocol import (
     WALL_FACTOR,
     Answer,
+    Barred,
     Begin,
     Call,
     Callback,
@@ -44,6 +45,7 @@ from .protocol import (
     Run,
     from_worker,
 )
+from .rules import counting_lines, refusing
 from .scripts import run_script
 from .serving import Server
 from .stand_in import Tracer, Unanswered
@@ -59,7 +61,7 @@ _BAD_NAME_ERRORS = (
     *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR),  # a file and a folder of one name
 )
 # After one of these, further cases would only waste time.
-_CONCLUSIVE = {"unwritten", "syntax", "policy", "memory", "recursion", "huge", "halted"}
+_CONCLUSIVE = {"unwritten", "syntax", "policy", "rule", "memory", "recursion", "huge", "halted"}
 
 
 class Worker:
@@ -84,6 +86,7 @@ class Worker:
         # Repeats of a random case ask for the same few values again and again.
         self._answer_to = lru_cache(maxsize=256)(self._ask_oracle)
         self.used = False
+        self._barred: list[Barred] = []  # for the function that is being checked
         self._answers_only: list[str] | None = None
 
     def start(self) -> None:
@@ -148,6 +151,8 @@ class Worker:
         self.codec = LiveCodec(self.order.result_bytes)
         reseed()
         self.tracer.begin(check)
+        graded = self.order.functions.get(check.function)
+        self._barred = graded.barred if graded else []
 
     def left_behind(self) -> bool:
         return self.snapshot.changed() or self._files_now() != self._files
@@ -185,6 +190,10 @@ class Worker:
             )
             if self.editor:
                 function = self.editor.counted(function)
+            elif call.counts_lines:
+                function = counting_lines(function, self._is_own, self.root)
+            elif self._barred and self._is_graded_now(call):
+                function = refusing(self._barred, function, self._is_own, self.root)
             reply = perform(function, call, self.codec, describe)
             room -= len(reply.data)
             if room < 0:
@@ -195,6 +204,13 @@ class Worker:
             if reply.fault and reply.fault.kind in _CONCLUSIVE:
                 break
         self.channel.send(Replies(pending))
+
+    def _is_graded_now(self, call: Call) -> bool:
+        """A check may also call other functions directly, and those have rules of their own."""
+        return call.function == self.tracer.check.function or call.function in self.operations
+
+    def _is_own(self, frame: FrameType) -> bool:
+        return frame.f_code.co_filename.startswith(self.root + os.sep)
 
     def _start_editing(self, code: bytes) -> None:
         """Takes `editing.py` from the judge: few gradings need it, and it cannot be read here."""
