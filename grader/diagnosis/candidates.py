@@ -20,6 +20,7 @@ INDENTATION = "how far this is indented"
 PLACE = "where this statement stands"
 RETURN = "what the function returns"
 ENDING = "what the function returns when it gets past this line"
+PARAMETERS = "the order of the parameters"
 BRANCH = "when this block runs"
 ONE_MORE = "whether a step is missing after this one"
 KEPT = "what becomes of this result"
@@ -450,7 +451,7 @@ def _headers(definition: Definition) -> Iterator[Edit]:
             if old != new
         )
         span = patches[0].start, patches[-1].end
-        yield Edit(definition, function, span, "the order of the parameters", 4.2, patches)
+        yield Edit(definition, function, span, PARAMETERS, 4.2, patches)
     top = next((item for item in function.body if item in definition.parents), None)
     for parameter, default in zip(reversed(names), reversed(function.args.defaults)):
         if top and isinstance(default, (ast.List, ast.Dict, ast.Set)):

@@ -19,7 +19,8 @@ MAX_SEARCHED_CHARACTERS = 20_000  # of one function with its helpers; the neares
 UNKNOWN = Value("unknown")
 LOOPS = (ast.For, ast.While)
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Subscript, ast.Assign, ast.UnaryOp)
+_OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Subscript, ast.UnaryOp)
+_WORK = (*_OPERATIONS, ast.Assign, ast.AugAssign, ast.Attribute)
 
 
 class Patch(NamedTuple):
@@ -91,6 +92,10 @@ class Definition:
     def rewritten(self, patches: Iterable[Patch]) -> Rewrite:
         return self.place._replace(text=patched(self.text, patches, self.start))
 
+    def parsed(self, patches: Iterable[Patch]) -> ast.AST:
+        text = self.rewritten(patches).text
+        return ast.parse(f"if 1:\n{text}" if text[0].isspace() else text)
+
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
         """For every node that an edit may touch, in the order of the source."""
@@ -147,7 +152,7 @@ class Definition:
     @property
     def is_attempt(self) -> bool:
         """False for a function that computes nothing, where any repair would be the work itself."""
-        return not self.function or any(isinstance(node, _OPERATIONS) for node in self.parents)
+        return not self.function or any(isinstance(node, _WORK) for node in self.parents)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -275,6 +280,10 @@ class Definition:
         own = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
         loops = (n for child in own for n in ast.walk(child) if isinstance(n, ast.comprehension))
         return {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+
+
+def operations(tree: ast.AST) -> int:
+    return sum(isinstance(node, _OPERATIONS) for node in ast.walk(tree))
 
 
 def is_variable(node: ast.AST) -> bool:

@@ -49,6 +49,7 @@ class EditedSession:
 
     def close(self) -> None:
         if self._session:
+            self._session.call(_edit_call([], 0))  # an unconfined worker lives on
             self._session.close()
         self._session = None
 

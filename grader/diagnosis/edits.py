@@ -66,7 +66,7 @@ SYMBOLS: dict[type, str] = {
 _MEANT: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "+": ({"-": 1}, {"*": 4}),
     "-": ({"+": 2.5}, {"*": 5, "/": 5}),
-    "*": ({"/": 2}, {"@": 1.5, "**": 2, "+": 4, "-": 5}),
+    "*": ({"/": 2}, {"@": 1.5, "+": 4, "-": 5}),
     "/": ({"*": 2}, {"//": 2, "-": 5, "%": 5}),
     "//": ({"*": 5}, {"/": 1, "%": 3}),
     "%": ({}, {"//": 2, "/": 4}),
@@ -582,6 +582,13 @@ def _products(node: ast.BinOp, definition: Definition) -> Iterator[Change]:
     left, right, numpy = operand(node.left), operand(node.right), definition.file.alias_of("numpy")
     if isinstance(node.op, (ast.Mult, ast.MatMult)) and numpy:
         yield Change(f"{numpy}.outer({left}, {right})", OPERATOR, 4)
+    # One integer to the power of another can take for ever, within a single line.
+    sides = (node.left, node.right)
+    are_counts = all(
+        definition.value(s).kind == "int" and type(s) is not ast.Constant for s in sides
+    )
+    if isinstance(node.op, ast.Mult) and not are_counts:
+        yield Change(f"{left} ** {right}", OPERATOR, 2)
     if isinstance(node.op, ast.Div) and called_name(node.left) == "exp":
         yield Change(f"1 / (1 + 1 / {left})", STABILITY, 4)
 
@@ -714,7 +721,10 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
                 yield from (Change(f"{own} + {term}", TERM, 4.5) for term in terms)
         if other.kind == "float" or is_alike or (other.kind == "array" and is_setting):
             cost = (5.2 if other.kind == "float" or is_setting else 6.2) - unread
-            yield Change(f"{own} * {name}", FACTOR, cost)
+            # Unlike a count, a rate or a weight is applied where the value is used last.
+            is_use = unread and isinstance(node, ast.Name) and own in definition.assigned_once
+            saving = 1.2 + node.lineno / 1e6 if is_use else 0
+            yield Change(f"{own} * {name}", FACTOR, cost - saving)
             yield Change(f"{own} / {name}", FACTOR, cost + 0.6)
         if other.kind == "int" and value.kind == "float":
             yield Change(f"{own} ** {name}", MISSING_STEP, 6.2 - unread)

@@ -16,7 +16,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,8 +28,8 @@ from ..sandbox.editing import Rewrite
 from ..sandbox.host import Session
 from ..upload.matching import Upload
 from ..values.compare import Fit
-from .candidates import Edit, edits_of
-from .definitions import Code, Definition, Patch, patched
+from .candidates import PARAMETERS, Edit, edits_of
+from .definitions import Code, Definition, Patch, operations, patched
 from .edited_session import EditedSession
 
 # Budgets, in the steps of `edited_session.py`.
@@ -48,7 +48,7 @@ MAX_COUNTED_CASES = 40
 MAX_VERIFICATIONS = 4
 MAX_RIVALS = 2
 CLEARED = 2  # added to the cost of a statement that feeds a right part of the result
-RIVAL_MARGIN = 2  # an edit of another line that costs this much more is still worth naming
+RIVAL_MARGIN = 2.5  # an edit of another line that costs this much more is still worth naming
 _URGENCY = ("values", "stability", "property")
 _NEVER_RAN = ("syntax", "unwritten", "policy", "rule")
 Results = list[tuple[Check, Verdict]]  # of one function's public checks
@@ -71,7 +71,7 @@ class Repair(Struct, frozen=True):
     fix: Fix
     still_failing: list[str]  # the titles of stability checks that fail for another reason
     files: dict[str, bytes]  # those that change, as they are afterwards
-    is_own_work: bool  # false if it makes the code call a graded function that it did not call
+    is_own_work: bool  # false if it brings in a graded function, or more code than was there
     users: list[str]  # the graded functions that reach the edited code
 
     def applied(self, upload: Upload) -> Upload:
@@ -160,12 +160,14 @@ class RepairFinder:
             Fix(" ".join(sorted(map(_key, edits))), old, new),
             still_failing,
             files,
-            is_own_work=not any(map(self._brings_in_graded, edits)),
+            is_own_work=not any(map(self._supplies_work, edits)),
             users=self.users_of(edits[0].definition),
         )
 
-    def _brings_in_graded(self, edit: Edit) -> bool:
-        source = edit.definition.file.text
+    def _supplies_work(self, edit: Edit) -> bool:
+        source, had = edit.definition.file.text, operations(edit.definition.parsed([]))
+        if operations(edit.definition.parsed(edit.patches)) - had > max(had, 2):
+            return True
         old = re.findall(r"\w+", " ".join(source[start:end] for start, end, _ in edit.patches))
         new = re.findall(r"\w+", " ".join(patch.text for patch in edit.patches))
         return any(name in self.bank.functions for name in Counter(new) - Counter(old))
@@ -382,6 +384,11 @@ class _Search:
         definition, case = edit.definition, self.verdict.cases[self.example]
         if (definition.file.name, edit.patches) in self.finder.found:
             return 10
+        if edit.kind == PARAMETERS and definition.name == self.function.name:
+            header: Any = definition.parsed(edit.patches)
+            names = [parameter.arg for parameter in header.body[0].args.args]
+            if sorted(names) == sorted(self.function.parameters):
+                return 4 if names == self.function.parameters else -3
         evidence = 0.0
         if self.passing_run is not None and not definition.ran(edit.node, self.passing_run):
             evidence += 1
@@ -573,16 +580,12 @@ def _spot(edit: Edit, earlier: list[Edit]) -> Spot:
 def _tidied(edit: Edit) -> Edit:
     """The same edit without the parentheses that were there only to be safe."""
     definition, patches = edit.definition, list(edit.patches)
-
-    def meaning(patches: Iterable[Patch]) -> str:
-        text = definition.rewritten(patches).text
-        return ast.dump(ast.parse(f"if 1:\n{text}" if text[0].isspace() else text))
-
+    meaning = ast.dump(definition.parsed(patches))
     for index, patch in enumerate(edit.patches):
         for text in _plainer(patch.text):
             plainer = [*patches[:index], patch._replace(text=text), *patches[index + 1 :]]
             with suppress(SyntaxError):
-                if meaning(plainer) == meaning(patches):
+                if ast.dump(definition.parsed(plainer)) == meaning:
                     patches = plainer
                     break
     return edit._replace(patches=tuple(patches))

@@ -8,7 +8,6 @@ from __future__ import annotations
 import __future__
 
 import contextlib
-import copy
 import gc
 import os
 import sys
@@ -86,12 +85,18 @@ class Editor:
         self._loader = loader
         self._steps = self._allowed = self._largest = 0
         self._room = _MOST_ROOM
-        self._running = False
+        self._is_edited = self._running = False
         self._observed = Observed()
         self._frames: dict[tuple[int, object], FrameType] = {}
         self._undo: list[Callable[[], object]] = []
         namespaces = [vars(module) for module in loader.modules.values()]
-        self._globals = [(names, _copies(names)) for names in namespaces]
+        self._globals = [(names, dict(names)) for names in namespaces]
+        self._containers = [
+            (value, value.copy())
+            for names in namespaces
+            for name, value in names.items()
+            if type(value) in (list, dict, set) and len(value) < 100 and name != "__builtins__"
+        ]
         gc.unfreeze()  # or the collector would not see what was imported before the fork
         self._functions = [f for f in gc.get_referrers(*namespaces) if type(f) is FunctionType]
         gc.freeze()
@@ -111,9 +116,11 @@ class Editor:
         """
         taken, self._steps, self._allowed = self._steps, 0, steps
         self._restore()
+        decoded = _rewrites.decode(rewrites)
+        self._is_edited = bool(decoded or steps)
         try:
             # From the end of the file, so that the lines of the others stay where they are.
-            for rewrite in sorted(_rewrites.decode(rewrites), key=lambda r: -r.first_line):
+            for rewrite in sorted(decoded, key=lambda rewrite: -rewrite.first_line):
                 self._apply(rewrite)
         except Exception:
             self._allowed = -1  # the calls that follow must not pass for this edit's
@@ -134,7 +141,7 @@ class Editor:
 
     def counted(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """The function, as it is to be called while an edit is in place."""
-        if function in (self.edit, self.observe):
+        if not self._is_edited or function in (self.edit, self.observe):
             return function
 
         def call(*arguments: Any, **keywords: Any) -> Any:
@@ -155,7 +162,10 @@ class Editor:
         while self._undo:
             self._undo.pop()()
         for names, saved in self._globals:
-            names.update(_copies(saved))
+            names.update(saved)
+        for container, contents in self._containers:
+            container.clear()
+            (container.extend if type(container) is list else container.update)(contents)
         for cache in self._caches:
             cache.cache_clear()
 
@@ -241,14 +251,6 @@ class Editor:
 
 def _unchanged(value: Any) -> Any:
     return value
-
-
-def _copies(names: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: copy.copy(value) if type(value) in (list, dict, set) else value
-        for name, value in names.items()
-        if not name.startswith("__")
-    }
 
 
 def _weight(value: Any) -> int:
