@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from .authoring import hints
 from .bank import SUITE, Bank, Unit, pack_unit, unit_path, unpack_unit
 from .config import FILE_NAME, choices, given_paths, read_settings
 from .errors import AuthorError, Refusal
@@ -35,6 +36,8 @@ class Assignment:
         self.folder, self.settings = folder, read_settings(folder)
         settings = self.settings
         self.is_frozen = (folder / FROZEN).is_dir()
+        self.confirms_hints = False  # the author says that every hint is true of this reference
+        self.outdated_hints: dict[str, list[str]] = {}  # set aside when the bank is read
         self._checks_name = Path(settings.suite or settings.checks).as_posix()
         self.reference = self._subfolder("reference", settings.reference)
         if folder == PACKAGE / "bundled":  # in a wheel too, the checks are grader/checks
@@ -124,7 +127,7 @@ class Assignment:
         assert hypothesis is not None
         assert hypothesis.origin is not None
         ingredients = [
-            self.sources,
+            {name: data for name, data in self.sources.items() if Path(name).name != hints.FILE},
             [read_tree(PACKAGE / part) for part in _SHAPES_THE_BANK],
             (PACKAGE / "bank.py").read_bytes(),
             self.settings.cases,
@@ -169,6 +172,8 @@ class Assignment:
         bank = Bank(digest.hexdigest()[:16], drawn, modules, notebooks)
         self._check_names(bank)
         self._drop_unmet(bank)
+        if not (self.is_frozen or self.confirms_hints):
+            self.outdated_hints = hints.set_aside_outdated(bank, self.checks)
         return bank
 
     def unit_sources(self) -> list[UnitSource]:

@@ -33,6 +33,7 @@ class Mistake(Struct):
     samples: dict[str, bytes] = {}  # its results, by the title of each public check
     fails_values: bool = False
     caught: bool = True  # by a public check
+    digest: str = ""  # of its code and its hint
 
 
 class Function(Struct):
@@ -51,6 +52,7 @@ class Function(Struct):
     is_answer: bool = False  # a variable at the top level
     uses: list[str] = []  # all that the reference's version reaches
     barred: list[Barred] = []  # the library functions that it may not use
+    digests: list[str] = []  # of the reference's code for it, and of that code's results
     packed_mistakes: Raw = _NO_MISTAKES  # decoded only after a failure
 
     @property

@@ -81,6 +81,11 @@ def _parser() -> argparse.ArgumentParser:
     validate.add_argument(
         "--quick", action="store_true", help="only the part that `build` insists on"
     )
+    validate.add_argument(
+        "--confirm-hints",
+        action="store_true",
+        help="the hints that were set aside after a change of the reference are still true",
+    )
 
     batch = command(_batch, "batch", "grade a Gradescope export or a folder of submissions")
     batch.add_argument("path", type=_path, metavar="PATH")
@@ -176,7 +181,9 @@ def _validate(options: argparse.Namespace) -> int:
     from .release.validate import validate
 
     try:
-        return 0 if validate(_assignment(options), options.trusted, options.quick) else 1
+        assignment = _assignment(options)
+        assignment.confirms_hints = options.confirm_hints
+        return 0 if validate(assignment, options.trusted, options.quick) else 1
     except AuthorError as problem:
         print(f"Not fit to release. {problem}")
         return 1

@@ -35,10 +35,10 @@ class Table(msgspec.Struct, forbid_unknown_fields=True):
 class Shares(Table):
     """How a function's points divide among the kinds of row that it has."""
 
-    values: Positive = 16
-    property: Positive = 7
-    stability: Positive = 4
-    conventions: Positive = 1
+    values: NotNegative = 16
+    property: NotNegative = 7
+    stability: NotNegative = 4
+    conventions: NotNegative = 1
 
 
 class Visibilities(Table):
@@ -109,7 +109,7 @@ class Settings(Table):
     units: list[str] = []
     optional_units: list[str] = []
     points: Positive = 100
-    weights: dict[str, Positive] = {}
+    weights: dict[str, NotNegative] = {}
     shares: Shares = field(default_factory=Shares)
     visibility: Visibilities = field(default_factory=Visibilities)
     hints: Hints = field(default_factory=Hints)

@@ -10,6 +10,7 @@ from hypothesis import settings
 from grader.assignment import Assignment
 from grader.grading import Marker
 from grader.sandbox.forkserver import ForkServer
+from tests.assorted import write_assorted, write_submission
 from tests.support import HOMEWORK, cli, submission
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -64,3 +65,19 @@ def autograder(built, tmp_path):
 def handout(built, tmp_path):
     shutil.unpack_archive(built / "handout.zip", tmp_path / "handout")
     return tmp_path / "handout"
+
+
+@pytest.fixture(scope="session")
+def assorted(tmp_path_factory):
+    """Grades the reference of `tests/assorted.py` with some source appended to it."""
+    course = Assignment(write_assorted(tmp_path_factory.mktemp("assorted")))
+    with contextlib.closing(ForkServer()) as server:
+        grader = Marker(course, server)
+
+        def graded(code=""):
+            result = grader.grade(grader.read(write_submission(tmp_path_factory.mktemp("s"), code)))
+            assert not result.has_error, result.staff_notes
+            assert not any("Traceback" in note for note in result.staff_notes), result.staff_notes
+            return result
+
+        yield graded

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import hashlib
 import inspect
 import io
 import math
@@ -37,6 +38,7 @@ from .draw import count_for, draw, draw_large
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
 MAX_SPOT_CASES = 12
 _USUAL_IMPORTS = {"np": "numpy", "pd": "pandas", "nn": "torch.nn", "F": "torch.nn.functional"}
+DIGESTED_CASES = 30
 
 
 class Recipe(Struct):
@@ -105,6 +107,8 @@ def _function_and_checks(
         trials = [(spec, verdict.trial) for spec, verdict in public]
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, trials, reference) for item in catalogued]
+        for mistake, item in zip(mistakes, catalogued):
+            mistake.digest = _digest(inspect.getsource(item.code))
         mistakes += _misread(graded, example, trials, reference)
     function = Function(
         name=graded.name,
@@ -122,9 +126,25 @@ def _function_and_checks(
         is_answer=graded.is_answer,
         uses=sorted(reference.uses(graded.name)),
         barred=[_barred(spec, name) for spec in graded.specs for name in spec.barred],
+        digests=[
+            _digest(reference.code_of(graded.name)),
+            _digest(_rounded_results([verdict for _, verdict in public])),
+        ],
         packed_mistakes=Raw(msgpack.encode(mistakes)),
     )
     return function, checks
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:8]
+
+
+def _rounded_results(verdicts: list[Verdict]) -> str:
+    """Multiplying by pi keeps round numbers away from the points where rounding could tip."""
+    sketches = [v.trial.sketch(case) for v in verdicts for case in v.cases[:DIGESTED_CASES]]
+    numbers = (np.frombuffer(sketch.numbers)[:20] * np.pi for sketch in sketches)
+    words = [f"{round(number, 7) + 0.0:.5g}" for row in numbers for number in row.tolist()]
+    return ",".join([*words, *(str(sketch.form) for sketch in sketches)])
 
 
 def _declared_changes(graded: Graded) -> list[str]:

@@ -271,7 +271,7 @@ class BodySpec(CompareSpec, kw_only=True):
             stored.expected = right
         if expected:
             verdict.trial.equivalence = self.equivalence
-            verdict.trial.parts = self.parts_of(cases, [right.value for right in expected])
+            verdict.trial.parts = self.parts_of(cases, expected)
         return verdict.trial
 
     def _rehearsed(self, cases: list[Case], reference: Reference) -> Verdict:

@@ -85,7 +85,7 @@ class ChoiceSpec(Spec, kw_only=True):
             values = [(without_private(value, self.private), 1.0) for value in listed]
             answers, _ = Answers.grouped(case, [values])
             stored.append(ChoiceCase(edges, [self.call(case, watched=True)], answers))
-        parts = self.parts_of(cases, [item.answers.options[0].value for item in stored])
+        parts = self.parts_of(cases, [item.answers.options[0] for item in stored])
         return ChoiceTrial(cases=stored, parts=parts, private=self.private)
 
 

@@ -89,7 +89,7 @@ class CompareSpec(Spec, kw_only=True):
             ComparedCase(edges, self.call(case, index < WATCHED_CASES), right)
             for index, (edges, case, right) in enumerate(zip(edges_of(kept), kept, expected))
         ]
-        parts = self.parts_of(kept, [right.value for right in expected])
+        parts = self.parts_of(kept, expected)
         return CompareTrial(
             cases=stored, parts=parts, private=self.private, equivalence=self.equivalence
         )
@@ -100,7 +100,7 @@ class CompareSpec(Spec, kw_only=True):
         """The cases that are clear of thresholds, and what is expected of each."""
         if self.up_to:
             first = self.run_reference(cases[0], reference)
-            parts = self.parts_of(cases[:1], [first])
+            parts = self.named_parts(cases[0], [first])
             self.equivalence = Equivalence.stated(self.up_to, self.title, parts, first)
         usable, results = [], []
         for case in cases:

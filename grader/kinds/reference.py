@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import inspect
 import re
@@ -108,6 +109,16 @@ class Reference:
                 pending += [self._functions[other] for other in new]
         return self._uses[name]
 
+    def code_of(self, name: str) -> str:
+        """The source that decides what a definition or script does, without its prose."""
+        names = {name, "main", *self.uses(name)}
+        homes = {
+            getattr(self._functions.get(other), "__module__", "") for other in names - {"main"}
+        }
+        homes.add(f"reference.{name.removesuffix('.py')}")
+        modules = [m for _, m in sorted(self._modules.items()) if m.__name__ in homes]
+        return "".join(_code_in(inspect.getsource(module), names) for module in modules)
+
     def approximations_in(self, functions: set[str]) -> list[Alternative]:
         """The accepted approximations that can move the results of these functions."""
         reached = functions.union(*map(self.uses, functions))
@@ -162,3 +173,16 @@ def _names_in(item: Any) -> set[str]:
     held = [item.__globals__.get(name) for name in names] + list(item.__defaults__ or ())
     held += [entry for table in held if isinstance(table, dict) for entry in table.values()]
     return names | {getattr(value, "__name__", "") for value in held if callable(value)}
+
+
+def _code_in(source: str, definitions: set[str]) -> str:
+    """The lines of these definitions and of the file's variables."""
+    lines, kept = source.split("\n"), set[int]()
+    for statement in ast.parse(source).body:
+        is_variable = isinstance(statement, (ast.Assign, ast.AnnAssign))
+        if is_variable or getattr(statement, "name", None) in definitions:
+            kept.update(range(statement.lineno - 1, statement.end_lineno or 0))
+            for node in ast.walk(statement):
+                if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+                    kept.difference_update(range(node.lineno - 1, node.end_lineno or 0))
+    return "".join(lines[number].partition("#")[0] for number in sorted(kept))

@@ -117,9 +117,9 @@ class ScheduleSpec(Spec, kw_only=True):
                 for repeat in range(repeats)
             ]
             stored.append(ChoiceCase(edges, calls, answers, required))
-        parts = self.parts_of(kept, [item.answers.options[0].value for item in stored])
+        parts = self.parts_of(kept, [item.answers.options[0] for item in stored])
         if self.is_exhaustive:  # one case cannot show what varies, but its many results do
-            options = [option.value for option in stored[0].answers.options]
+            options = stored[0].answers.options
             parts = self.parts_of([kept[0]] * len(options), options)
         return ChoiceTrial(cases=stored, parts=parts, private=self.private, is_random=True)
 

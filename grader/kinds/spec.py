@@ -10,14 +10,15 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+import numpy as np
 from msgspec import Struct
 
 from ..errors import AuthorError
 from ..sandbox.protocol import Call, Fault
 from ..values.codec import encode
-from ..values.compare import Part
+from ..values.compare import Expected, Part
 from ..values.display import call_text
-from ..values.tree import distance
+from ..values.tree import as_array, distance, own_numbers
 from ..values.types import plain
 from .trial import Trial, Verdict, result_of
 
@@ -142,18 +143,25 @@ class Spec(Struct, kw_only=True, eq=False):
     def shown(self, case: Case) -> str:
         return call_text(self.function, list(case.values()), list(case))
 
-    def parts_of(self, cases: list[Case], results: list[Any]) -> list[Part]:
+    def named_parts(self, case: Case, results: list[Any]) -> list[Part]:
         """The pieces of the result: those of a tuple or a dict, and the arguments that change."""
-        changed = [name for name in cases[0] if name in self.changes]
+        changed = [name for name in case if name in self.changes]
         start: tuple[int, ...] = (0,) if changed else ()
         pieces = self._pieces([plain(result[0] if changed else result) for result in results])
         parts = [Part(name, (*start, key)) for key, name in pieces.items()]
         parts = parts or [Part("result" if changed else "", start)]
         parts += [Part(f"{name} after the call", (1 + at,)) for at, name in enumerate(changed)]
+        return parts
+
+    def parts_of(self, cases: list[Case], expected: list[Expected]) -> list[Part]:
+        """The named parts, each marked by whether getting it right takes any work."""
+        results = [right.value for right in expected]
+        parts = self.named_parts(cases[0], results)
         ordinary = [index for index, edges in enumerate(edges_of(cases)) if not edges]
         for part in parts:
             values = [part.within(results[index]) for index in ordinary]
-            part.is_work = _is_work(values, [cases[index] for index in ordinary])
+            slack = 2 * max(expected[index].allowance(part) for index in ordinary)
+            part.is_work = _is_work(values, [cases[index] for index in ordinary], slack)
         return parts
 
     def _pieces(self, returned: list[Any]) -> dict[Any, str]:
@@ -248,10 +256,16 @@ def _edge(value: Any, is_count: bool) -> str:
     return "has one column" if shape and len(shape) == 2 and shape[1] == 1 else ""
 
 
-def _is_work(values: list[Any], cases: list[Case]) -> bool:
-    if all(distance(value, values[0]) == 0 for value in values):
+def _is_work(values: list[Any], cases: list[Case], slack: float) -> bool:
+    """False if one value, one number in any shape, or one of the arguments is always right."""
+    if all(distance(value, values[0]) <= slack for value in values):
         return False
+    arrays = list(map(as_array, values))
+    if all(array is not None for array in arrays):
+        entries = own_numbers(arrays)
+        if entries.size and np.abs(entries - entries[0]).max() <= slack:
+            return False
     return not any(
-        all(distance(case[name], value) == 0 for case, value in zip(cases, values))
+        all(distance(case[name], value) <= slack for case, value in zip(cases, values))
         for name in cases[0]
     )

@@ -166,6 +166,10 @@ def alternatives(assignment: Assignment) -> Iterator[Subject]:
     users = _users(assignment)
     for unit in assignment.unit_sources():
         for item in unit.variants + unit.mistakes:
+            if item.is_mistake and item.id in assignment.outdated_hints.get(
+                unit.owner(item).name, ()
+            ):
+                continue
             role: Role = "mistake" if item.is_mistake else "variant"
             changes = _with_alternative(assignment, unit, item)
             name = unit.owner(item).name

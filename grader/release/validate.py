@@ -13,6 +13,7 @@ from msgspec import convert
 from tqdm import tqdm
 
 from ..assignment import Assignment
+from ..authoring import hints
 from ..config import tomllib
 from ..errors import AuthorError
 from ..pool import GraderPool, Request
@@ -35,6 +36,8 @@ _CLAIMS = {
 
 def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     """Prints what it finds, and says whether the assignment is fit to release."""
+    if not assignment.is_frozen:
+        hints.record(assignment.bank, assignment.checks, assignment.outdated_hints)
     subjects = list(essentials(assignment))
     if not quick:
         subjects += [*alternatives(assignment), *mutated(assignment)]
@@ -115,6 +118,8 @@ class _Report:
             sections.append(_aligned([("function", "tolerance used", "at most, by"), *usage]))
         if self.equivalent:
             sections.append("\n".join(["Equivalent mutants:", *self.equivalent]))
+        if outdated := self.assignment.outdated_hints:
+            sections.append(_about_outdated(outdated))
         claims = [("claim", "holds for", "verdict")]
         for role, claim in _CLAIMS.items():
             held, tried = self.held[role], self.tried[role]
@@ -147,6 +152,18 @@ class _Report:
             f"  Strengthen a check or, if it changes nothing that matters, add to {EQUIVALENTS} "
             f'beside the checks:\n    [{definition}]\n    {key} = "the reason"'
         )
+
+
+def _about_outdated(outdated: dict[str, list[str]]) -> str:
+    opening = (
+        "The reference has changed since these mistakes were written, so students are not shown "
+        "their hints. Reread each one, and edit or delete it. For those that are still true as "
+        "they stand, run `grader validate --confirm-hints`."
+    )
+    lists = (f"{name}: {', '.join(ids)}" for name, ids in outdated.items())
+    indents = {"initial_indent": "  ", "subsequent_indent": "    ", "break_on_hyphens": False}
+    lines = [textwrap.fill(line, 96, **indents) for line in lists]  # type: ignore[arg-type]
+    return "\n".join([textwrap.fill(opening, 96), *lines])
 
 
 def _losses(lost: list[Row]) -> str:

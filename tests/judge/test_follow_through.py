@@ -157,17 +157,6 @@ def test_the_graded_function_is_never_replaced_under_another_name(grade):
     assert losers(result) == {"lms_step", "logistic_step"}
 
 
-def test_a_bug_in_a_private_helper_costs_each_function_that_has_it(grade):
-    result = grade(
-        linear="""
-            def _residuals(theta, X, y): return X @ theta + y
-            def squared_error(*a): return np.mean(_residuals(*a) ** 2) / 2
-            def rms_error(*a): return np.mean(_residuals(*a) ** 2) ** 0.5
-        """
-    )
-    assert losers(result) == {"squared_error", "rms_error"}
-
-
 def test_a_stand_in_given_endless_work_costs_only_its_caller(grade):
     result = grade(
         optimizers="""

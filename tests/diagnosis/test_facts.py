@@ -1,0 +1,61 @@
+"""Plain facts about the inputs that fail, and about the code."""
+
+import numpy as np
+import pytest
+
+from grader.diagnosis.facts import common_trait, only_size
+from tests.support import lead
+
+rng = np.random.default_rng(0)
+CASES = [
+    {"X": rng.normal(1.5, size=rng.integers(2, 5, 2)), "steps": int(rng.integers(6)), "mode": mode}
+    for mode in ["l1", "l2"] * 30
+]
+
+
+@pytest.mark.parametrize(
+    ("fails", "fact"),
+    [
+        (lambda c: c["mode"] == "l1", "It fails only when mode is 'l1'."),
+        (lambda c: c["X"].min() < 0, "It fails only when X has a negative entry."),
+        (lambda c: len(c["X"]) != len(c["X"].T), "It fails only when X is not square."),
+        (lambda c: c["steps"] > 3, "It passes where steps is at most 3, and fails where it is 4."),
+        (lambda c: c["X"][0, 0] > 1.5, None),
+        (lambda c: True, None),
+    ],
+)
+def test_what_the_failing_inputs_share_is_named(fails, fact):
+    assert common_trait(CASES, list(map(fails, CASES))) == fact
+
+
+def test_a_size_that_alone_works_is_found():
+    fails = [case["X"].shape[1] != 3 for case in CASES]
+    assert only_size(CASES, fails) == ("the number of columns of X", 3)
+
+
+def test_facts_about_the_code_join_the_message(assorted):
+    result = assorted("""
+        RATE = 0.05
+        def descend(w, X, y, lr, steps):
+            for _ in range(steps):
+                w = w - RATE * X.T @ (X @ w - y) / len(y)
+            return w, _loss(w, X, y)
+        def energy(b, W): return float((W**2).sum() + (b**3).sum())
+    """)
+    assert (
+        "never uses its parameter lr, and reads the global RATE" in lead(result, "descend").output
+    )
+    assert "Its parameters are in another order" in lead(result, "energy").output
+
+
+def test_an_edge_that_fails_in_another_way_is_a_second_cause(assorted):
+    result = assorted("""
+        def descend(w, X, y, lr, steps):
+            for _ in range(steps):
+                w = w - lr * X.T @ (X @ w - y) / len(y)
+                loss = _loss(w, X, y)
+            return loss, w
+    """)
+    row = lead(result, "descend")
+    assert row.mistake == "swapped-results"
+    assert "second problem when steps is 0. It raised UnboundLocalError" in row.output
