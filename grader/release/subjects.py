@@ -31,6 +31,8 @@ from . import other_choices
 Role = Literal["reference", "template", "constant", "choice", "variant", "mistake", "mutant"]
 _TIE_RULE = re.compile(r"(?i)\btie[sd]?\b|\b(first|lowest|smallest) (such )?(index|one)\b")
 _CONSTANT = """
+from copy import deepcopy as _copy
+
 import numpy as _np
 
 def _filled(value):
@@ -181,9 +183,18 @@ def mutated(assignment: Assignment) -> Iterator[Subject]:
         names = [item.name for item in graded]
         for mutant in mutants(assignment.homework().source(module)):
             affected = [mutant.definition] if mutant.definition in names else names
+            shown_by = affected + _cache_readers(assignment, affected)
             label = f"{mutant.definition}: {mutant.change}"
             changes = _saved(assignment, module, mutant.source)
-            yield Subject("mutant", label, changes, affected, diff=mutant.diff, graded=affected)
+            yield Subject("mutant", label, changes, affected, diff=mutant.diff, graded=shown_by)
+
+
+def _cache_readers(assignment: Assignment, names: list[str]) -> list[str]:
+    """A wrong cache shows only in the checks of the functions that are handed it."""
+    bank = assignment.bank
+    writers = {name for name in names if bank.functions[name].private}
+    readers = {check.function for check in bank.checks if writers.intersection(check.needs)}
+    return sorted(readers.difference(names))
 
 
 def _by_module(assignment: Assignment) -> dict[str, list[Graded]]:
@@ -261,6 +272,8 @@ def _trivial(
     for function in functions:
         module = function.module
         right = f"reference.{module}.{function.name}(*arguments, **keywords)"
+        if function.changes:  # changing an argument is a part of the work
+            right = f"reference.{module}.{function.name}(*_copy(arguments), **_copy(keywords))"
         result = "arguments[0]" if fill is None else f"_filled({right})"
         opening = f"\nimport reference.{module}\n{_CONSTANT.format(fill=fill)}"
         sources.setdefault(module, assignment.homework().source(module) + opening)

@@ -9,6 +9,7 @@ import marshal
 import os
 import sys
 import time
+import traceback
 import warnings
 from collections.abc import Callable
 from functools import lru_cache, partial
@@ -192,8 +193,10 @@ class Worker:
                 function = self.editor.counted(function)
             elif call.counts_lines:
                 function = counting_lines(function, self._is_own, self.root)
-            elif self._barred and self._is_graded_now(call):
+            elif self._barred and call.function == self.tracer.check.function:
                 function = refusing(self._barred, function, self._is_own, self.root)
+            elif self._barred and call.function == ".object":
+                function = refusing(self._barred, function, self._serves_graded, self.root)
             reply = perform(function, call, self.codec, describe)
             room -= len(reply.data)
             if room < 0:
@@ -205,9 +208,14 @@ class Worker:
                 break
         self.channel.send(Replies(pending))
 
-    def _is_graded_now(self, call: Call) -> bool:
-        """A check may also call other functions directly, and those have rules of their own."""
-        return call.function == self.tracer.check.function or call.function in self.operations
+    def _serves_graded(self, frame: FrameType) -> bool:
+        """A check's body may also call other functions directly, and those have their own rules."""
+        if not self._is_own(frame):
+            return False
+        graded = self.tracer.functions[self.tracer.check.function]
+        names = dir(graded) if isinstance(graded, type) else [graded.__name__]
+        stack = (caller for caller, _ in traceback.walk_stack(frame))
+        return any(self._is_own(caller) and caller.f_code.co_name in names for caller in stack)
 
     def _is_own(self, frame: FrameType) -> bool:
         return frame.f_code.co_filename.startswith(self.root + os.sep)

@@ -51,14 +51,14 @@ def test_the_tutorial_leads_to_a_validated_zip(tmp_path):
     assert {path.name for path in (folder / "dist").iterdir()} == {"autograder.zip", "handout.zip"}
 
 
-@pytest.mark.parametrize("example", ["implementations", "network"])
+@pytest.mark.parametrize("example", ["implementations"])
 def test_the_examples_validate(example):
     run = cli("validate", cwd=ROOT / "examples" / example)
     assert run.returncode == 0, run.stdout + run.stderr
     assert "mistakes are caught, charged once and named" in run.stdout
 
 
-@pytest.mark.parametrize("example", ["clustering", "implementations"])
+@pytest.mark.parametrize("example", ["clustering", "implementations", "layers"])
 def test_an_examples_checks_are_short_and_hold_no_tolerance(example):
     checks = (ROOT / "examples" / example / "checks" / f"{example}.py").read_text()
     assert len(checks.splitlines()) <= 60

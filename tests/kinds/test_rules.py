@@ -26,6 +26,10 @@ def median(w):
     """Return the upper median."""
     return sorted(w)[len(w) // 2]
 
+class Largest:
+    def of(self, w):
+        return w[np.argsort(w)[-1]]
+
 def descend(theta, X, y, steps):
     """Take steps of size 0.01 on the squared error."""
     for _ in range(steps):
@@ -47,6 +51,16 @@ checks = [
     compare(descend, runs, count=6),
     vectorized(descend, runs),
 ]
+
+@holds(ordered, weights, count=3)
+def has_the_median(student, w):
+    "The median, which may use sorted, is in the middle."
+    assert student.ordered(w)[len(w) // 2] == student.median(w)
+
+@matches(Largest, weights, count=4, barred="max")
+def keeps_the_largest(student, w):
+    "Largest finds the largest entry."
+    return student.Largest().of(w)
 """
 DESCENT = """
 def descend(theta, X, y, steps):
@@ -98,6 +112,12 @@ def test_a_barred_function_costs_everything_by_any_name(graded, source, name):
     assert losers(result) == {"ordered"}
     assert not any(row.score for row in result.rows if row.function == "ordered")
     assert f"it may not use {name}." in lead(result, "ordered").output
+
+
+def test_the_rule_holds_in_the_methods_of_a_class(graded):
+    result = graded("class Largest:\n    def of(self, w): return max(w)")
+    assert losers(result) == {"Largest"}
+    assert "it may not use max." in lead(result, "Largest").output
 
 
 def test_namesakes_lines_that_never_run_and_other_functions_are_free(graded):

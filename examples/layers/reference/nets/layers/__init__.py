@@ -1,0 +1,1 @@
+"""Layers. A batch x has shape (N, D), with one example in each row."""
