@@ -110,7 +110,8 @@ class _Batch:
             with closing(new_pool()) as pool:
                 for (record, upload), result in pool.grade_all(chain([first], pending)):
                     self._graded += 1
-                    self._publish(_with_result(record, result, upload, self._assignment.bank), None)
+                    _describe(record, result, upload, self._assignment.bank)
+                    self._publish(record, result, None)
 
     def finish(self, earlier: EarlierGrades | None, notes: list[str]) -> list[str]:
         """Writes the tables and the report, and returns what to say in the terminal."""
@@ -151,27 +152,30 @@ class _Batch:
                 upload = Upload(notices=[f"{error.strerror or error}."], unreadable=True)
             record.key = grading_key + digest(msgpack.encode(upload))
             if upload.unreadable:
-                self._publish(_as_unreadable(record, upload, self._assignment), earlier)
-            elif earlier and earlier.key == record.key:
+                note = " ".join(["It could not be read, so it has no score.", *upload.notices[:1]])
+                result = fault_result(self._assignment, note)
+                for row in result.rows:
+                    row.output = "The upload could not be read."
+                self._publish(replace(record, key="", notes=[note]), result, earlier)
+            elif earlier and earlier.final and earlier.key == record.key:
                 self._unchanged += 1
-                self._publish(replace(earlier, entry=record.entry, is_replaced=False), earlier)
+                record = replace(earlier, entry=record.entry, is_replaced=False)
+                self._publish(record, earlier.before_policies or earlier.final, earlier)
             else:
                 yield (record, upload), Request(upload)
 
     def _entry(self, name: str, earlier: Record | None) -> RosterEntry:
         if name in self._roster:
             return unpack(self._roster[name], RosterEntry)
-        if earlier and earlier.entry.students:
+        if earlier and any(map(identities, earlier.entry.students)):
             return earlier.entry
         if self._roster:
             return RosterEntry(notes=["It has files but no metadata, so its student is unknown."])
         return RosterEntry([Student(re.sub(r"\.(zip|py|ipynb)$", "", name))])
 
-    def _publish(self, record: Record, earlier: Record | None) -> None:
-        assert record.graded is not None
-        record.final = _with_policies(
-            record.graded, record.entry, self._assignment.settings, self._due
-        )
+    def _publish(self, record: Record, graded: Result, earlier: Record | None) -> None:
+        record.final = _with_policies(graded, record.entry, self._assignment.settings, self._due)
+        record.before_policies = None if graded == record.final else graded
         self._store.publish(record, earlier)
         if not record.final.has_error:
             for key in chain(*map(identities, record.entry.students)):
@@ -268,24 +272,14 @@ def _grading_key(assignment: Assignment, trusted: bool) -> str:
     return digest(msgpack.encode(ingredients))
 
 
-def _with_result(record: Record, result: Result, upload: Upload, bank: Bank) -> Record:
+def _describe(record: Record, result: Result, upload: Upload, bank: Bank) -> None:
     """Adds what the report shows of the upload, which a later run may no longer have."""
-    record.graded = result
     if result.has_error:
         record.key = ""
         record.notes = ["It has no score, because the grader failed. A rerun tries it again."]
     absent = [item for item in bank.wanted() if item.module in upload.absent]
     record.missing = {item.file: item.functions or [item.file] for item in absent}
     record.code = {row.name: code_of(row, upload, bank) for row in result.rows if has_message(row)}
-    return record
-
-
-def _as_unreadable(record: Record, upload: Upload, assignment: Assignment) -> Record:
-    note = " ".join(["It has no score, because it could not be read:", *upload.notices[:1]])
-    record.key, record.graded, record.notes = "", fault_result(assignment, note), [note]
-    for row in record.graded.rows:
-        row.output = "The upload could not be read."
-    return record
 
 
 def _with_policies(

@@ -40,8 +40,8 @@ class Record(Struct):
     submission: str
     entry: RosterEntry = field(default_factory=RosterEntry)
     key: str = ""  # of what was graded; empty if the result must not be used again
-    graded: Result | None = None  # before any policy
     final: Result | None = None
+    before_policies: Result | None = None  # if they changed anything
     notes: list[str] = []  # for staff, beside those of the entry and the result
     code: dict[str, list[Excerpt]] = {}  # by the name of a failed row
     missing: dict[str, list[str]] = {}  # the functions of each file that the upload lacks
@@ -163,6 +163,8 @@ class Store:
         record.results_digest = digest(path.read_bytes()) if path.is_file() else ""
         if record == earlier:
             return
+        if record.final and record.final.has_error:
+            self._set_aside(record.submission)
         if record.final:
             document = results_json(record.final)
             record.results_digest = digest(document)
@@ -174,6 +176,12 @@ class Store:
             self._write(self._folder / name, data)
         text = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
         self._write(self._folder / MANIFEST, text)
+
+    def _set_aside(self, name: str) -> None:
+        """Keeps a real result from being overwritten by one without a score."""
+        record = self.record(name)
+        if record and record.final and not record.final.has_error:
+            self._write(self._folder_of(name) / "last-graded.json", results_json(record.final))
 
     def _rebuild(self, name: str) -> Record | None:
         """From the documented files, for a record that is damaged or is another version's."""

@@ -1,5 +1,6 @@
 """What a batch's folder keeps from one run to the next."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.cohort.exports import (
     listing,
     manifest,
     person,
+    results,
     scores,
     table,
     write_class,
@@ -62,6 +64,15 @@ def test_one_folder_of_an_export_keeps_its_students(course, graded, copy, tmp_pa
     run_batch(course, write_class(tmp_path / "again", {"submission_3": RIGHT}), copy.out)
     [line] = [row for row in table(copy.out) if row["submission"] == "submission_3"]
     assert (line["name"], line["score"]) == ("Cy", "100.0")
+
+
+def test_an_unreadable_upload_does_not_overwrite_a_graded_one(course, graded, copy, tmp_path):
+    damaged = write_class(tmp_path / "again", {"submission_1": {"work.zip": "PK"}})
+    for _ in range(2):
+        run_batch(course, damaged, copy.out)
+    assert scores(copy.out)["submission_1"] is None
+    kept = (copy.out / "submissions" / "submission_1" / "last-graded.json").read_text()
+    assert json.loads(kept) == results(graded.out, "submission_1")
 
 
 def test_a_new_submission_takes_its_students_place(course, graded, copy, tmp_path):
