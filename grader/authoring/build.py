@@ -12,6 +12,7 @@ import math
 import pkgutil
 import textwrap
 from collections.abc import Iterator
+from concurrent.futures.process import BrokenProcessPool
 from functools import partial
 from pathlib import Path
 
@@ -57,7 +58,7 @@ def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
     sources = [recipe.unit(name) for name in names]
     tasks = [(source.name, function) for source in sources for function in source.graded]
     units = {source.name: Unit(source.name, [], [], source.figures) for source in sources}
-    for packed in mapped(partial(_build_function, recipe), tasks, "Drawing cases"):
+    for packed in _built_functions(recipe, tasks):
         function, checks = msgpack.decode(packed, type=tuple[Function, list[Check]])
         units[function.unit].functions.append(function)
         units[function.unit].checks += checks
@@ -66,6 +67,23 @@ def build_units(recipe: Recipe, names: list[str]) -> list[Unit]:
         called = {name for check in unit.checks for name in check.needs}
         unit.given = {name: home for name, home in source.given_functions.items() if name in called}
     return list(units.values())
+
+
+def _built_functions(recipe: Recipe, tasks: list[tuple[str, str]]) -> list[bytes]:
+    built: list[bytes] = []
+    try:
+        built.extend(mapped(partial(_build_function, recipe), tasks, "Drawing cases"))
+    except BrokenProcessPool:
+        if len(tasks) == 1:
+            unit, name = recipe.unit(tasks[0][0]), tasks[0][1]
+            with unit.homework.errors_placed(unit.graded[name].specs[0].frames):
+                raise AuthorError(
+                    f"Python itself ended while the reference's {name} ran on these cases. It "
+                    "crashed, called os._exit or ran out of memory."
+                ) from None
+        for task in tasks[len(built) :]:  # one at a time, to see which of them it was
+            built += _built_functions(recipe, [task])
+    return built
 
 
 def try_locally(trial: Trial, reference: Reference) -> Verdict:
@@ -78,7 +96,7 @@ def try_locally(trial: Trial, reference: Reference) -> Verdict:
 def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
     unit = recipe.unit(task[0])
     graded = unit.graded[task[1]]
-    with unit.homework.errors_placed(graded.specs[0]):
+    with unit.homework.errors_placed(graded.specs[0].frames):
         return msgpack.encode(_function_and_checks(recipe, unit, graded))
 
 
@@ -94,7 +112,7 @@ def _function_and_checks(
         for stated in graded.specs:
             seconds = stated.seconds or recipe.settings.limits.call_seconds
             spec = replace(stated, changes=changes, large_seconds=LARGE_TIME_FACTOR * seconds)
-            with unit.homework.errors_placed(spec):
+            with unit.homework.errors_placed(spec.frames):
                 for audience, cases in _cases_by_audience(spec, recipe, reference):
                     trial, example = spec.prepare(cases, reference), {**cases[0], **example}
                     trial.parameters = graded.parameters

@@ -18,6 +18,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+import grader
+
 from ..config import FILE_NAME, Settings, given_paths
 from ..errors import AuthorError
 from ..files import import_folder, read_tree, unpacked
@@ -33,6 +35,7 @@ from ..upload.sources import is_code, module_files, place, python_of
 from .template import Cut, handed_out, has_markers
 
 T = TypeVar("T")
+Frames = Sequence[tuple[str, int]]  # files and lines
 _KINDS = ["values", "property", "stability"]
 _loaded: Homework | None = None  # there is one package named `reference` at a time
 
@@ -108,8 +111,11 @@ class Homework:
 
     def declared(self, kind: type[T], *parts: str) -> list[T]:
         """What a file of the checks folder holds at its top level, alone or in lists."""
-        if not self.checks_folder.joinpath(*parts).with_suffix(".py").exists():
+        path = self.checks_folder.joinpath(*parts).with_suffix(".py")
+        if not path.exists():
             return []
+        if b"\0" in path.read_bytes():
+            raise AuthorError(f"{path} is not UTF-8 text. Save it as UTF-8.")
         items = list(vars(self.module(".".join(["_checks", *parts]))).values())
         for _ in range(2):  # `answer` gives a list, which may stand in another
             items = [inner for item in items for inner in (item if type(item) is list else [item])]
@@ -120,28 +126,33 @@ class Homework:
         return [item for item in found if item.is_mistake == (folder == "mistakes")]
 
     @contextlib.contextmanager
-    def errors_placed(self, spec: Spec | None = None) -> Iterator[None]:
-        """Whatever goes wrong becomes one message, with the line of the author's behind it."""
+    def errors_placed(self, frames: Frames = ()) -> Iterator[None]:
+        """Whatever goes wrong becomes one message, with the line of the author's behind it.
+
+        `frames` are those that stated the check which is being worked on.
+        """
         try:
             yield
         except _PlacedError:
             raise
         except (Exception, SystemExit) as error:
-            places = self._places(error, spec)
+            places = self._places(error, frames)
             if isinstance(error, (AuthorError, Unreadable)):
                 what = str(error)
             elif isinstance(error, ImportError) and (error.name or "").startswith("reference"):
                 what = f"that name is not in the reference ({str(error).partition(' (')[0]})"
             else:
                 what = f"{type(error).__name__}: {getattr(error, 'msg', None) or error}"
+            if not places:  # a caller may know where
+                raise AuthorError(what) from None
             if len(places) > 1:
                 what += f"\nIt was reached from {places[0]}."
-            lines = [": ".join([*places[-1:], what]), *self.data_advice()]
+            lines = [f"{places[-1]}: {what}", *self.data_advice()]
             raise _PlacedError("\n".join(lines)) from None
 
-    def _places(self, error: BaseException, spec: Spec | None) -> list[str]:
+    def _places(self, error: BaseException, stated_at: Frames) -> list[str]:
         """The author's lines that led to an error, outermost first."""
-        frames = list(spec.frames if spec else ())
+        frames = list(stated_at)
         for raised in filter(None, [error, error.__context__]):
             stack = traceback.walk_tb(raised.__traceback__)
             frames += [(frame.f_code.co_filename, line) for frame, line in stack]
@@ -156,6 +167,19 @@ class Homework:
                 shown = os.path.relpath(path, self.folder)
                 places.append(place(shown, python_of(file, path.read_bytes()), line))
         return list(dict.fromkeys(places))
+
+    def require_no_slips(self) -> None:
+        """Refuses what Python would pass in silence, or find only once a student's code runs."""
+        for module, file in self.modules.items():
+            with self.errors_placed():
+                ast.parse(self.source(module), str(self.reference_folder / file))
+        for name, data in read_tree(self.checks_folder).items():
+            path = str(self.checks_folder / name)
+            with self.errors_placed():
+                statements = ast.parse(python_of(name, data), path).body if is_code(name) else []
+            for line, problem in filter(None, map(_slip_in, statements)):
+                with self.errors_placed([(path, line)]):
+                    raise AuthorError(problem)
 
     def data_advice(self) -> list[str]:
         """About files that the reference names, and that students would not have."""
@@ -173,6 +197,23 @@ class Homework:
 
 class _PlacedError(AuthorError):
     """An author's error whose message already says where it is."""
+
+
+def _slip_in(statement: ast.stmt) -> tuple[int, str] | None:
+    """A check or a catalogue entry that is written down, and yet never declared."""
+    for decorator in getattr(statement, "decorator_list", ()):
+        if getattr(decorator, "id", "") in ("holds", "matches", "mistake", "variant"):
+            advice = f"`@{decorator.id}` needs the function that it is about: `@{decorator.id}(f)`."
+            return decorator.lineno, advice
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        name = getattr(statement.value.func, "id", "")
+        if getattr(getattr(grader, name, None), "__module__", "").startswith("grader.kinds."):
+            return statement.lineno, f"This check is never used. Write `check = {name}(...)`."
+    return None
+
+
+def frames_of(alternative: Alternative) -> Frames:
+    return [(inspect.getfile(alternative.code), inspect.getsourcelines(alternative.code)[1])]
 
 
 def _definitions(source: str) -> dict[str, str]:
@@ -215,12 +256,13 @@ class UnitSource:
         self.homework, self.name = homework, name
         specs = homework.declared(Spec, name)
         if not specs:
+            homework.require_no_slips()
             file = f"{homework.settings.checks}/{name}.py"
             raise AuthorError(f"The unit {name} has no checks: {file} should declare them.")
         self.graded: dict[str, Graded] = {}
         titles = Counter(spec.title for spec in specs)
         for spec in sorted(specs, key=self._position):
-            with homework.errors_placed(spec):
+            with homework.errors_placed(spec.frames):
                 self._add(spec, titles[spec.title])
         self.figures = homework.declared(Figure, name)
 
@@ -301,16 +343,14 @@ class UnitSource:
             if graded.is_replaced_by(alternative):
                 return graded
         name = getattr(alternative.target, "__name__", alternative.target)
-        code = alternative.code
-        where = os.path.relpath(inspect.getfile(code), self.homework.folder)
         raise AuthorError(
-            f"{where}, line {inspect.getsourcelines(code)[1]}: {alternative.id} replaces {name}, "
-            f"which the unit {self.name} does not check."
+            f"{alternative.id} replaces {name}, which the unit {self.name} does not check."
         )
 
     def _own(self, alternatives: list[Alternative]) -> list[Alternative]:
         for alternative in alternatives:
-            self.owner(alternative)  # refuses one that has none
+            with self.homework.errors_placed(frames_of(alternative)):
+                self.owner(alternative)  # refuses one that has none
         return alternatives
 
     def _modules_reached(self) -> list[str]:
@@ -348,7 +388,7 @@ class UnitSource:
 
     def _position(self, spec: Spec) -> tuple[str, int, int]:
         """Rows follow the order of the reference's file."""
-        with self.homework.errors_placed(spec):
+        with self.homework.errors_placed(spec.frames):
             if spec.kind not in _KINDS:
                 raise AuthorError(f'"{spec.title}": `kind` must be one of {", ".join(_KINDS)}.')
             home = self._home(spec)

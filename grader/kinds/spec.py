@@ -38,6 +38,11 @@ S = TypeVar("S", bound="Spec")
 
 MAX_PARTS = 12
 MIN_ORDINARY = 3  # with fewer ordinary cases than this, being right on them shows too little
+_OPTION_TYPES: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(["title", "leaderboard"], (str, "text")),
+    **dict.fromkeys(["count", "decimals"], (int, "a whole number")),
+    **dict.fromkeys(["points", "seconds"], ((int, float), "a number")),
+}
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 
 
@@ -70,6 +75,11 @@ class Spec(Struct, kw_only=True, eq=False):
         """From the arguments of a public function. `claim` completes the default title."""
         options = dict(options)
         target = options.pop("function")
+        if not (callable(target) or isinstance(target, str)):
+            raise AuthorError("A check starts with the function itself, without calling it.")
+        for name, (kind, words) in _OPTION_TYPES.items():
+            if options.get(name) is not None and not isinstance(options[name], kind):
+                raise AuthorError(f"`{name}=` must be {words}, and is {options[name]!r}.")
         options["title"] = options["title"] or f"{getattr(target, '__name__', target)} {claim}"
         for names in ("changes", "barred"):
             if isinstance(options.get(names), str):

@@ -13,6 +13,7 @@ from ..pinned import PYTHON_FILE
 from ..report.gradescope import results_json
 from ..result import Result
 from ..seeds import FINGERPRINT_FILE, record_fingerprint
+from ..upload.sources import source_of
 from .handout import STUDENT_PARTS, engine_files, handout_files
 from .validate import validate
 
@@ -44,14 +45,12 @@ def autograder_files(assignment: Assignment) -> dict[str, bytes]:
     """The assignment's folder, frozen, with the engine beside it."""
     scripts = {name: (BUILT_IN / name).read_bytes().replace(b"\r\n", b"\n") for name in _SCRIPTS}
     lists = [folder / "requirements.txt" for folder in dict.fromkeys([BUILT_IN, assignment.folder])]
-    requirements = "\n".join(
-        path.read_text(encoding="utf-8-sig") for path in lists if path.exists()
-    )
+    texts = [source_of(path.name, path.read_bytes()) for path in lists if path.exists()]
     bank, settings = assignment.bank, assignment.settings
     unfinished = Result(settings.title, bank.digest, unfinished_rows(bank, settings))
     return {
         **scripts,
-        "requirements.txt": requirements.encode(),
+        "requirements.txt": "\n".join(texts).encode(),
         "unfinished.json": results_json(unfinished),
         PYTHON_FILE: f"{settings.python}\n".encode(),
         **engine_files(STUDENT_PARTS + STAFF_PARTS),

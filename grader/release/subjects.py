@@ -13,7 +13,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from ..assignment import Assignment
-from ..authoring.discover import Graded, UnitSource
+from ..authoring.discover import Graded, UnitSource, frames_of
 from ..authoring.template import has_markers
 from ..bank import Function
 from ..diagnosis.mutants import mutants
@@ -173,7 +173,8 @@ def alternatives(assignment: Assignment) -> Iterator[Subject]:
             ):
                 continue
             role: Role = "mistake" if item.is_mistake else "variant"
-            changes = _with_alternative(assignment, unit, item)
+            with unit.homework.errors_placed(frames_of(item)):
+                changes = _with_alternative(assignment, unit, item)
             name = unit.owner(item).name
             yield Subject(role, item.id, changes, [name], item.approximate, graded=users[name])
 

@@ -36,6 +36,8 @@ _CLAIMS = {
 
 def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     """Prints what it finds, and says whether the assignment is fit to release."""
+    if not assignment.settings.suite:
+        assignment.homework().require_no_slips()
     if not assignment.is_frozen:
         hints.record(assignment.bank, assignment.checks, assignment.outdated_hints)
     subjects = list(essentials(assignment))
