@@ -192,7 +192,7 @@ class RemoteSession(Session):
                 self._answer(message)
                 self.link.allow(seconds)
             elif not isinstance(message, protocol.Reached):  # as by an import inside a function
-                raise Lost("garbled")
+                raise Lost("garbled")  # or `Spent`, and then the check is repeated
             message = self.link.receive()
         replies += message.replies
         missing = len(self._awaited) - len(replies)

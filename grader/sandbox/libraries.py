@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import importlib
+import importlib.machinery
+import importlib.util
 import os
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from ..upload.sources import is_code
 from .faults import Disallowed
 from .protocol import Fault
 
@@ -36,6 +39,7 @@ _NUMPY_RENAMES = {
     "sometrue": "any",
     "trapz": "trapezoid",
 }
+_IMPORT_MACHINERY = rb"meta_path|sys\.modules|import_module|__import__|spec_from_|FileLoader|ctypes"
 
 
 def restore_numpy_names() -> None:
@@ -94,5 +98,81 @@ class Forbidden(Inert):
     """May be imported, so that an unused import costs nothing, but refuses to be called."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        reason = f"it hands the work to {self.__name__}, which this assignment does not allow"
-        raise Disallowed(Fault("policy", reason))
+        _refuse(self.__name__)
+
+
+def _refuse(name: str) -> NoReturn:
+    reason = f"it hands the work to {name}, which this assignment does not allow"
+    raise Disallowed(Fault("policy", reason))
+
+
+def substitute_for(name: str, forbidden: Iterable[str]) -> type[Inert] | None:
+    """The kind of module that a submission gets in place of this one, if not the real one."""
+    if any(f"{name}.".startswith(f"{package}.") for package in forbidden):
+        return Forbidden
+    return Inert if name.partition(".")[0] in INERT_PACKAGES else None
+
+
+def files_of(modules: Iterable[str], folders: list[str]) -> list[str]:
+    """Leaves out a module that is loaded, since the library that loaded it may need more of it."""
+    files = []
+    for name in modules:
+        if name in sys.modules:
+            continue
+        for folder in folders:
+            stem = os.path.join(folder, *name.split("."))
+            files += [stem + suffix for suffix in ("", *importlib.machinery.all_suffixes())]
+            files.append(importlib.util.cache_from_source(f"{stem}.py"))
+    return [os.path.realpath(path) for path in files if os.access(path, os.F_OK)]
+
+
+def forbid(modules: list[str], root: str) -> None:
+    """Closes the ways round the import hook, for good, to the code in the folder `root`.
+
+    Where there is Landlock, the kernel refuses the same files too.
+    """
+    closed = {path + os.sep: name for name in modules for path in files_of([name], sys.path)}
+
+    def refuse_to_open(event: str, details: tuple[Any, ...]) -> None:
+        if event == "open" and isinstance(details[0], (str, bytes, os.PathLike)):
+            path = os.path.realpath(os.fsdecode(details[0])) + os.sep
+            for start, name in closed.items():
+                if path.startswith(start):
+                    _refuse(name)
+
+    if closed:
+        sys.addaudithook(refuse_to_open)  # which cannot be removed
+    for name in modules:
+        parent, _, attribute = name.rpartition(".")
+        if attribute in getattr(sys.modules.get(parent), "__dict__", ()):
+            _guard(sys.modules[parent], attribute, root)
+
+
+def _guard(module: ModuleType, attribute: str, root: str) -> None:
+    """Part of a library that is already loaded stays real for the library, but not for `root`."""
+
+    def get(module: ModuleType) -> Any:
+        if sys._getframe(1).f_code.co_filename.startswith(root + os.sep):
+            return Forbidden(f"{module.__name__}.{attribute}")
+        return vars(module)[attribute]
+
+    def put(module: ModuleType, value: Any) -> None:
+        vars(module)[attribute] = value
+
+    module.__class__ = type("module", (type(module),), {attribute: property(get, put)})
+
+
+def evasion_notes(files: Mapping[str, bytes], forbidden: Iterable[str]) -> list[str]:
+    """Tells staff of code that may be out to get round the import policy."""
+    notes = []
+    for file, source in files.items():
+        tool = re.search(_IMPORT_MACHINERY, source) if is_code(file) else None
+        if not tool:
+            continue
+        for name in forbidden:
+            if re.search(rb"\b%b\b" % re.escape(name.split(".")[-1].encode()), source):
+                notes.append(
+                    f"{file} uses {tool[0].decode()} and mentions {name}, which is forbidden. "
+                    "Look whether it gets round the import policy."
+                )
+    return notes

@@ -8,7 +8,6 @@ import ctypes.util
 import errno
 import fcntl
 import glob
-import importlib.machinery
 import importlib.util
 import os
 import resource
@@ -24,7 +23,7 @@ import landlock
 from landlock import FSAccess
 
 from ..errors import Refusal
-from . import machine
+from . import libraries, machine
 
 FIRST_USER_ID, USER_IDS = 20_000, 40_000  # within the 65,536 ids that a container maps
 MAX_FILE_BYTES = 64 << 20
@@ -136,7 +135,7 @@ class Confinement:
         """The files and folders that a host may read: the libraries, less what is forbidden."""
         key = tuple(forbidden)
         if key not in self._readable:
-            closed = self._secrets + _files_of(forbidden, self.libraries + _package_folders())
+            closed = self._secrets + libraries.files_of(forbidden, self.libraries + _package_folders())
             self._readable[key] = [path for root in self._roots for path in _around(root, closed)]
         return self._readable[key]
 
@@ -242,19 +241,6 @@ def _installed_copies() -> list[str]:
     """Every install of this package carries the built-in reference."""
     copies = (os.path.join(folder, "grader") for folder in sys.path + _package_folders())
     return [os.path.realpath(copy) for copy in copies if os.path.isdir(f"{copy}/bundled/reference")]
-
-
-def _files_of(modules: Sequence[str], folders: list[str]) -> list[str]:
-    """Leaves out a module that is loaded, since the library that loaded it may need more of it."""
-    files = []
-    for name in modules:
-        if name in sys.modules:
-            continue
-        for folder in folders:
-            stem = os.path.join(folder, *name.split("."))
-            files += [stem + suffix for suffix in ("", *importlib.machinery.all_suffixes())]
-            files.append(importlib.util.cache_from_source(f"{stem}.py"))
-    return [os.path.realpath(path) for path in files if os.path.exists(path)]
 
 
 def _around(path: str, secrets: list[str]) -> Iterator[str]:

@@ -20,7 +20,7 @@ from typing import Any
 from ..upload.sources import CELL_MARK, home_of
 from . import salvage
 from .faults import Disallowed, Stop, describe
-from .libraries import INERT_PACKAGES, Forbidden, Inert, restore_numpy_names
+from .libraries import Forbidden, Inert, restore_numpy_names, substitute_for
 from .needed import needed_statements
 from .protocol import Fault, Frame, Load, Reached
 
@@ -42,7 +42,7 @@ class Loader:
         self._names: set[str] = set()
         self._unbound: dict[str, Fault] = {}  # names that a failed statement should have set
         self._compiled: dict[str, list[_Step]] = {}
-        self._spare: dict[str, dict[ast.stmt, bool]] = {}  # for each notebook
+        self._spare: dict[str, dict[ast.stmt, bool]] = {}  # has each notebook, by path
         self._homes = {name: self._path(file) for name, file in order.modules.items()}
         modules = [*order.modules, *order.absent]
         self._packages = {name[:at] for name in modules for at, c in enumerate(name) if c == "."}
@@ -55,14 +55,18 @@ class Loader:
 
     def load(self) -> None:
         """Imports the graded modules, afresh if they were imported before."""
-        for name in self._names:
-            sys.modules.pop(name, None)
-        self.modules.clear()
+        self.forget()
         self.problems.clear()
         graded = [graded.module for graded in self.order.functions.values()]
         for name in dict.fromkeys([*graded, *self.order.given.values()]):
             if name:
                 importlib.import_module(name)
+
+    def forget(self) -> None:
+        """Drops the student's modules, so that the next import of each runs it again."""
+        for name in self._names:
+            sys.modules.pop(name, None)
+        self.modules.clear()
 
     def given(self, module: str, name: str) -> Any:
         """A function that was handed out whole, and that a check calls."""
@@ -121,7 +125,7 @@ class Loader:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: object = None
     ) -> ModuleSpec | None:
-        if self._stand_in(name):
+        if substitute_for(name, self.order.forbidden):
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         if name in self._homes or name in self.order.absent:
             spec = ModuleSpec(name, self, origin=self._homes.get(name))  # type: ignore[arg-type]
@@ -143,8 +147,8 @@ class Loader:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> ModuleType | None:
-        stand_in = self._stand_in(spec.name)
-        return stand_in(spec.name) if stand_in else None
+        substitute = substitute_for(spec.name, self.order.forbidden)
+        return substitute(spec.name) if substitute else None
 
     def exec_module(self, module: ModuleType) -> None:
         if isinstance(module, Inert) or module.__spec__ is None:
@@ -161,7 +165,13 @@ class Loader:
             home = graded.module
             if self._homes.get(home, home) == (path or name) and function not in vars(module):
                 missing = self._unbound.get(function) or self._missing(function, module)
-                setattr(module, function, _raising(missing))
+                setattr(module, function, self._unavailable(function, missing))
+
+    def _unavailable(self, name: str, fault: Fault) -> Any:
+        """A class must stay a class, so that its subclasses can be defined."""
+        if name in self.order.functions and self.order.functions[name].is_class:
+            return type(name, (), {"__init__": _raising(fault), "__module__": ""})
+        return _raising(fault)
 
     def _missing(self, function: str, module: ModuleType) -> Fault:
         if not module.__file__:
@@ -191,8 +201,8 @@ class Loader:
                 fault = Fault("syntax", step.message, [Frame(file, step.line)])
                 self._note(fault, [step.name] if step.name else [])
                 # In a notebook, as in Jupyter, a broken cell leaves an earlier definition standing.
-                if step.name and not (step.name in namespace and ".ipynb" in file.lower()):
-                    namespace[step.name] = _raising(fault)
+                if step.name and not (step.name in namespace and path in self._spare):
+                    namespace[step.name] = self._unavailable(step.name, fault)
                 continue
             statement, code = step
             if (file, statement.lineno) in self.order.skipped:
@@ -274,15 +284,13 @@ class Loader:
                 f"({packages} and the standard library)"
             )
             raise Disallowed(Fault("policy", reason))
+        wanted = name if fromlist else top
+        if not level and substitute_for(wanted, self.order.forbidden) is Forbidden:
+            return Forbidden(wanted)  # an allowed library may have loaded the real one
         return __import__(name, globals, locals, fromlist, level)
 
     def _is_library(self, name: str) -> bool:
         return name in sys.stdlib_module_names or name in self.order.available
-
-    def _stand_in(self, name: str) -> type[Inert] | None:
-        if any(f"{name}.".startswith(f"{package}.") for package in self.order.forbidden):
-            return Forbidden
-        return Inert if name.partition(".")[0] in INERT_PACKAGES else None
 
     def _is_own(self, folder: object) -> bool:
         return isinstance(folder, str) and (os.path.abspath(folder) + os.sep).startswith(

@@ -179,6 +179,10 @@ class Called(Message):
     stood_in: bool = False
 
 
+class Spent(Message):
+    """An earlier check has left something behind, so this check needs a new process."""
+
+
 class Replies(Message):
     """The replies to the next calls of a `Run`."""
 
@@ -199,7 +203,7 @@ class Returned(Message):
 
 
 to_worker = msgpack.Decoder(Returned | Load | Begin | Answer | Run)
-from_worker = msgpack.Decoder(Callback | Refused | Reached | Loaded | Called | Replies)
+from_worker = msgpack.Decoder(Callback | Refused | Reached | Loaded | Called | Spent | Replies)
 
 
 def frame(message: Message) -> bytes:

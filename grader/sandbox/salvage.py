@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
 _DEFINES = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
+_INDENTED_DEF = re.compile(r"^(?:[ \t]+@.*\n)*([ \t]+)def\s+(\w+)(\s*\(\s*(?:self|cls)\b)?", re.M)
 _MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)?[ \t]+(?!-)|([%!]%?[A-Za-z].*))", re.MULTILINE)
 _STILL_OPEN = ("unterminated triple-quoted", "was never closed", "unexpected EOF")
 # A docstring or literal may run on at the left margin for this many lines. The bound keeps the
@@ -16,6 +17,8 @@ MAX_JOINED = 60
 
 
 class Damage(NamedTuple):
+    """A top-level statement that could not be parsed."""
+
     line: int
     message: str
     name: str | None  # the function or class that was being defined
@@ -43,9 +46,36 @@ def parse(source: str) -> list[ast.stmt | Damage]:
             statements += outcome
             index = end
         else:
-            statements += [first] if isinstance(first, Damage) else first
+            statements += _around_stray_def(first, *pieces[index]) if isinstance(first, Damage) else first
             index += 1
     return statements
+
+
+def _around_stray_def(damage: Damage, offset: int, text: str) -> list[ast.stmt | Damage]:
+    """A `def` that is indented by mistake takes with it only itself, not the statement above."""
+    found = list(_INDENTED_DEF.finditer(text))
+    lines = [offset + 1 + text.count("\n", 0, match.start()) for match in found[:MAX_JOINED]]
+    candidates = [match for match, line in zip(found, lines) if line <= damage.line]
+    if not candidates or candidates[-1][3]:  # a method belongs to its class
+        return [damage]
+    stray = candidates[-1]
+    above = _parsed(text[: stray.start()], offset)
+    if isinstance(above, Damage) or (above and _could_hold(above[-1], len(stray[1]))):
+        return [damage]
+    later = (
+        Damage(line, "unexpected indent", match[2])
+        for match, line in zip(found, lines)
+        if line > damage.line and len(match[1]) <= len(stray[1])
+    )
+    return [*above, damage._replace(name=stray[2]), *later]
+
+
+def _could_hold(statement: ast.stmt, indent: int) -> bool:
+    """Whether a `def` that is indented this far may be meant as a part of the statement."""
+    body = getattr(statement, "body", [])
+    if not body or indent < body[0].col_offset:
+        return False
+    return not isinstance(body[-1], (ast.Return, ast.Raise))
 
 
 def _is_open(outcome: list[ast.stmt] | Damage) -> bool:

@@ -44,6 +44,7 @@ from .protocol import (
     Reply,
     Returned,
     Run,
+    Spent,
     from_worker,
 )
 from .rules import counting_lines, refusing
@@ -101,6 +102,7 @@ class Worker:
         sys.argv = ["submission"]
         sys.stdout = sys.stderr = self.printed.as_text()
         warnings.simplefilter("ignore")
+        libraries.forbid(self.order.forbidden, self.root)
         self.announce(Reached("", 0, True))
         self.load()
         self.channel.send(Loaded(self.loader.problems))
@@ -159,7 +161,8 @@ class Worker:
         return self.snapshot.changed() or self._files_now() != self._files
 
     def start_afresh(self) -> None:
-        os._exit(0)  # the judge then gives the check to a new process
+        self.channel.send(Spent())
+        os._exit(0)
 
     def _files_now(self) -> list[int]:
         return [os.stat(folder).st_mtime_ns for folder in (".", self.root)] + [len(os.listdir())]
