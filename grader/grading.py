@@ -15,6 +15,7 @@ from .result import Result
 from .sandbox.confined import ConfinedHost
 from .sandbox.forkserver import ForkServer
 from .sandbox.host import Host
+from .sandbox.libraries import evasion_notes
 from .upload.matching import Upload, read_upload
 from .upload.sources import source_of
 
@@ -54,15 +55,17 @@ class Marker:
         find_repairs: bool = True,
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
+        notes = evasion_notes(upload.files, settings.imports.forbidden)
         upload = upload.with_given(self.assignment.given_files)
         if settings.suite:
             from .suite.grading import grade_suite
 
-            return grade_suite(
-                self.assignment.checks, Job(upload, bank, settings), self.host(upload)
-            )
-        job = Job(upload, bank, settings, only, finds_repairs=find_repairs, new_host=self.host)
-        result = grade(job, self.host(upload))
+            job = Job(upload, bank, settings)
+            result = grade_suite(self.assignment.checks, job, self.host(upload))
+        else:
+            job = Job(upload, bank, settings, only, finds_repairs=find_repairs, new_host=self.host)
+            result = grade(job, self.host(upload))
+        result.staff_notes += notes
         if draw:
             self._add_pictures(result, upload)
         return result
@@ -91,5 +94,5 @@ class Marker:
             files = self.assignment.reference_files | self.assignment.given_files
             return PlainHost(replace(order, reference=files), limits, end)
         answers = replace(load_order(self.reference(), bank, settings), forbidden=[])
-        oracle = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
-        return ConfinedHost(order, limits, end, self._spawner, oracle, self._width)
+        reference = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
+        return ConfinedHost(order, limits, end, self._spawner, reference, self._width)

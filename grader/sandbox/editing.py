@@ -192,12 +192,10 @@ class Editor:
     def _swap(self, new: FunctionType, path: str, line: int) -> None:
         """Changes functions in place, which covers every name that they were imported under."""
         for function in self._functions:
-            code, changes = function.__code__, dict[str, Any]()
-            if (code.co_filename, code.co_firstlineno, code.co_name) == (path, line, new.__name__):
-                changes["__code__"] = new.__code__.replace(co_firstlineno=line)
-            elif code.co_filename == path or function.__qualname__ != new.__qualname__:
+            code = function.__code__
+            if (code.co_filename, code.co_firstlineno, code.co_name) != (path, line, new.__name__):
                 continue
-            # A graded function that is being watched has other code for now, but its own defaults.
+            changes: dict[str, Any] = {"__code__": new.__code__.replace(co_firstlineno=line)}
             changes.update(__defaults__=new.__defaults__, __kwdefaults__=new.__kwdefaults__)
             for attribute, value in changes.items():
                 old = getattr(function, attribute)

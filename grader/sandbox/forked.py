@@ -109,7 +109,7 @@ def _work(
     linux.enter_worker()
     worker.enter_own_folder(folder)
     worker.channel = _greet(own, stack)
-    worker.oracle = Channel(reference, reference) if reference >= 0 else None
+    worker.reference = Channel(reference, reference) if reference >= 0 else None
     worker.serve()
 
 

@@ -135,7 +135,9 @@ class Confinement:
         """The files and folders that a host may read: the libraries, less what is forbidden."""
         key = tuple(forbidden)
         if key not in self._readable:
-            closed = self._secrets + libraries.files_of(forbidden, self.libraries + _package_folders())
+            closed = self._secrets + libraries.files_of(
+                forbidden, self.libraries + _package_folders()
+            )
             self._readable[key] = [path for root in self._roots for path in _around(root, closed)]
         return self._readable[key]
 

@@ -46,7 +46,9 @@ def parse(source: str) -> list[ast.stmt | Damage]:
             statements += outcome
             index = end
         else:
-            statements += _around_stray_def(first, *pieces[index]) if isinstance(first, Damage) else first
+            statements += (
+                _around_stray_def(first, *pieces[index]) if isinstance(first, Damage) else first
+            )
             index += 1
     return statements
 

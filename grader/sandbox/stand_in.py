@@ -1,155 +1,501 @@
-"""Seeing which graded functions a check calls, and replacing the ones at fault.
+"""The reference, answering in place of a student's function or class that is at fault.
 
-A function's code is swapped in place, so every reference to it is covered: an import under
-another name, a default argument, a dispatch table, a closure.
+`StandIns` is in the student's process and `Answerer` in the reference's. Only values pass between
+them. An instance stays the student's, with its class and its identity: for each call of a method
+its attributes go over, and come back as the reference's method left them.
+
+A call that cannot be honoured as it was made is never answered. The student's own code runs then.
 """
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import inspect
-from collections.abc import Callable
-from functools import lru_cache
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
+import itertools
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
+from types import FunctionType
+from typing import Any, NoReturn
 
 import numpy as np
+from msgspec import msgpack
 
-from .faults import Stop
-from .protocol import Begin, Fault
+from ..values.codec import Unsendable
+from ..values.types import is_own_subclass
+from .generators import SharedGenerators
+from .mirror import OBJECT, Mirror, Parcel
+from .protocol import Graded, Message, Record
+
+# This attribute names the class of an instance whose attributes are of the reference's design.
+MARK = "_numgrade_stand_in"
+_PLAIN_BASES = ("abc", "builtins", "typing")
+_MACHINERY = ("__new__", "__del__", "__init_sub", "__class_", "__getattr", "__setattr", "__delattr")
+_WRAPPERS: dict[str, Callable[..., Any]] = {
+    "classmethod": classmethod,
+    "staticmethod": staticmethod,
+}
+_SIMPLE = (type(None), bool, int, float, str)
+_CACHES_KEPT = 1000
+_ANSWERS_KEPT, _SMALL_BYTES = 2000, 4096
+_Keywords = dict[str, Any]
 
 
-class Unanswered(Exception):
-    """The reference does not take these arguments."""
+class Interface(Record):
+    """How the reference's function or method is called. The template shows as much."""
+
+    kind: str  # the name of its type in the class, such as "function" or "property"
+    positional: list[str]
+    keyword_only: list[str]
+    required: list[str]
+    is_variadic: bool
 
 
-class Tracer:
+class Question(Message):
+    """A call of a function, or of a class's method. Without values, it asks for the interfaces."""
+
+    name: str
+    method: str = ""
+    values: Parcel | None = None
+    keywords: list[str] = []  # the names by which the last values are passed
+    generators: dict[str, bytes] = {}  # the states of the global generators, if it draws from them
+
+
+class Answered(Message):
+    """Empty if the reference failed, since its errors could tell of its code."""
+
+    values: Parcel | None = None
+    interfaces: dict[str, Interface] = {}  # by method, with "" for a function
+    generators: dict[str, bytes] = {}  # the states of those that it drew from
+    needs_generators: bool = False  # it must be asked again, with their states
+
+
+Ask = Callable[[Question], Answered]
+questions, answers = msgpack.Decoder(Question), msgpack.Decoder(Answered)
+
+
+class _Unanswered(Exception):
+    """The call cannot be honoured as it was made."""
+
+
+class _Rejected(_Unanswered):
+    """The call could be sent, but the reference failed on it."""
+
+
+class _Sealed:
+    """Takes the place of an attribute that is not plain data, and so stayed on the other side."""
+
+    def __deepcopy__(self, memo: object) -> _Sealed:
+        return self
+
+
+class _Side:
+    """What one side knows of the objects that have crossed, each under a number."""
+
+    def __init__(self, is_student: bool) -> None:
+        self.is_student = is_student
+        self.classes: dict[str, type] = {}  # those that are stood in for
+        self.objects: dict[int, Any] = {}
+        self.numbers: dict[int, int] = {}  # by id
+        self.caches: dict[int, Any] = {}  # by id: private parts of the student's results
+        self._serials = itertools.count(int(is_student), 2)
+
+    def number_of(self, value: Any) -> int:
+        if id(value) not in self.numbers:
+            self.keep(next(self._serials), value)
+        return self.numbers[id(value)]
+
+    def keep(self, number: int, value: Any) -> None:
+        self.objects[number], self.numbers[id(value)] = value, number
+
+    def class_name(self, value: Any) -> str:
+        """Which of `classes` the value is, or is an instance of with the reference's attributes."""
+        for name, kind in self.classes.items():
+            if value is kind:
+                return name
+            if type(value) is kind and not self.is_student:
+                vars(value)[MARK] = name
+        name = getattr(value, "__dict__", {}).get(MARK, "")
+        return name if name in self.classes else ""
+
+    def overridden(self, value: Any, name: str) -> list[str]:
+        """The attributes that a subclass defines, where the reference would not find them."""
+        order = type(value).__mro__
+        subclasses = order[: order.index(self.classes[name])] if self.is_student else ()
+        return sorted({attribute for subclass in subclasses for attribute in vars(subclass)})
+
+    def blank(self, name: str, overridden: list[str]) -> Any:
+        kind = self.classes[name]
+        if overridden:
+            known = {*methods_of(kind), *(key for key in dir(kind) if not key.startswith("__"))}
+            refused = dict.fromkeys(known.intersection(overridden), property(_refuse))
+            kind = type(name, (kind,), refused)
+        return object.__new__(kind)
+
+
+def _refuse(*arguments: Any) -> NoReturn:
+    raise _Unanswered
+
+
+class _Exchange(Mirror):
+    """One side of one call. The mirror carries back whatever the reference changed in place."""
+
+    def __init__(self, side: _Side) -> None:
+        super().__init__(leads=side.is_student)
+        self._side, self._sending = side, list[Any]()
+        self._instances: set[int] = set()
+        self._has_sealed = self._refuses_sealed = False
+
+    def sent(self, values: list[Any]) -> Parcel:
+        # Packing adds each instance that it meets to this list, followed by its attributes.
+        self._sending = [len(values), *values]
+        parcel = self.pack(self._sending)
+        if self._has_sealed:  # which only attributes may be
+            self._met, self._refuses_sealed = None, True
+            self.encode(values)
+            self._refuses_sealed = False
+        return parcel
+
+    def received(self, parcel: Parcel) -> list[Any]:
+        count, *values = self.unpack(parcel)
+        for instance, attributes in zip(values[count::2], values[count + 1 :: 2]):
+            if isinstance(instance, tuple(self._side.classes.values())):
+                object.__setattr__(instance, "__dict__", attributes)
+        return values[:count]
+
+    def is_copied(self, value: Any) -> bool:
+        is_in_graph = getattr(value, "requires_grad", False)  # a copy would be cut off from it
+        return not (is_in_graph or is_own_subclass(value) or id(value) in self._side.caches)
+
+    def referred(self, value: Any) -> msgpack.Ext:
+        side = self._side
+        name = side.class_name(value)
+        if not name and self._refuses_sealed:
+            raise Unsendable("it is not plain data")
+        self._has_sealed |= not name
+        if name and isinstance(value, type):
+            return msgpack.Ext(OBJECT, msgpack.encode((None, name, [])))
+        number = side.number_of(value)
+        if name and number not in self._instances:
+            self._instances.add(number)
+            self._sending += [value, vars(value)]
+        overridden = side.overridden(value, name) if name else []
+        return msgpack.Ext(OBJECT, msgpack.encode((number, name, overridden)))
+
+    def built(self, code: int, data: memoryview) -> Any:
+        if code != OBJECT:
+            return super().built(code, data)
+        side = self._side
+        number, name, overridden = msgpack.decode(data, type=tuple[int | None, str, list[str]])
+        if number is None:
+            return side.classes[name]
+        if number not in side.objects:
+            side.keep(number, side.blank(name, overridden) if name else _Sealed())
+            if name:
+                vars(side.objects[number])[MARK] = name
+        if name:
+            self._instances.add(number)
+        return side.objects[number]
+
+
+class Answerer:
+    """The reference's side. It answers for the given names, and nothing else."""
+
+    def __init__(self, graded: dict[str, Graded], targets: dict[str, Any]) -> None:
+        self._graded, self._side = graded, _Side(is_student=False)
+        self._generators = SharedGenerators()
+        self._generators.moved()
+        self._functions: dict[str, dict[str, Any]] = {}  # by name, then by method
+        for name, target in targets.items():
+            self._functions[name] = {}
+            if not isinstance(target, type):
+                self._functions[name][""] = target
+            elif _keeps_state_in_attributes(target):
+                self._side.classes[name] = target
+                methods = {"__init__": _no_arguments, **methods_of(target)}
+                self._functions[name] = {k: m for k, m in methods.items() if _is_public(k)}
+
+    def answer(self, question: Question) -> Answered:
+        try:
+            functions = self._functions[question.name]
+            if question.values is None:
+                kind = self._side.classes.get(question.name)
+                return Answered(None, {k: _interface(f, kind, k) for k, f in functions.items()})
+            self._generators.follow(question.generators)
+            exchange = _Exchange(self._side)
+            values = exchange.received(question.values)
+            first = len(values) - len(question.keywords)
+            keywords = dict(zip(question.keywords, values[first:]))
+            result = functions[question.method](*values[:first], **keywords)
+            if private := self._graded[question.name].private:
+                result = _with_parts(result, dict.fromkeys(private))
+            moved = self._generators.moved()
+            if moved and not question.generators:
+                return Answered(needs_generators=True)
+            return Answered(exchange.sent([result]), generators=moved)
+        except Exception:
+            return Answered()
+
+
+class StandIns:
+    """The student's side. It decides whether a call can be answered, and has it answered."""
+
     def __init__(
-        self, on_call: Callable[[str, bool], None], ask: Callable[[str, list[Any]], Any]
+        self, graded: dict[str, Graded], ask: Ask, note: Callable[[str, bool], None]
     ) -> None:
-        self.on_call, self.ask = on_call, ask
-        self.check = Begin("", 0)
-        self.functions: dict[str, Any] = {}
-        self._traps: list[_Trap] = []
+        self._graded, self._ask, self._note = graded, ask, note
+        self._side = _Side(is_student=True)
+        self._interfaces = lru_cache(None)(lambda name: ask(Question(name)).interfaces)
+        self._drawing: set[str] = set()  # the names that use a global generator
+        self._known: dict[bytes, Answered] = {}  # repeats of a random case ask the same again
+        self._undo: list[Callable[[], None]] = []
 
-    def install(
-        self, functions: dict[str, tuple[Any, list[int]]], modules: list[ModuleType]
-    ) -> None:
-        traps: dict[int, _Trap] = {}
-        for name, (function, ranks) in functions.items():
-            if isinstance(function, type) or not callable(function):
-                self.functions[name] = function
+    def reset(self) -> None:
+        while self._undo:
+            self._undo.pop()()
+        self._side.classes.clear()
+        self._side.caches.clear()
+        self._known.clear()
+
+    def call(self, name: str, own: FunctionType, args: Sequence[Any], keywords: _Keywords) -> Any:
+        """Stands in for a function. Its private parts still come from the student's own code."""
+        with contextlib.suppress(_Unanswered):
+            if not self._graded[name].private:
+                return self._answer(name, "", own, args, keywords)
+            untouched = _copied(args), _copied(keywords)  # so that nothing is changed twice
+            result = self._answer(name, "", own, args, keywords)
+            return self._with_own_parts(result, name, own, *untouched)
+        return self.run_own(name, own, args, keywords)
+
+    def run_own(self, name: str, own: Any, args: Sequence[Any], keywords: _Keywords) -> Any:
+        """Runs the student's function, and remembers its caches, which no stand-in can read."""
+        result, caches = own(*args, **keywords), self._side.caches
+        for index in self._graded[name].private:
+            if isinstance(result, (tuple, list)) and index < len(result):
+                caches[id(result[index])] = result[index]
+        while len(caches) > _CACHES_KEPT:
+            del caches[next(iter(caches))]
+        return result
+
+    def replace_methods(self, name: str, kind: type) -> None:
+        """Stands in for a class until `reset`, in every public method that the reference has."""
+        interfaces, own = self._interfaces(name), methods_of(kind)
+        if not interfaces or not _keeps_state_in_attributes(kind):
+            return
+        self._side.classes[name] = kind
+        methods = {key: self._method(name, key, own.get(key)) for key in interfaces}
+        for key, interface in interfaces.items():
+            if key.endswith("="):
                 continue
-            if id(function) not in traps:
-                traps[id(function)] = _Trap(self, _as_function(function, modules))
-            traps[id(function)].ranks[name] = ranks
-            self.functions[name] = traps[id(function)].function
-        self._traps = list(traps.values())
+            member = _WRAPPERS.get(interface.kind, lambda method: method)(methods[key])
+            if interface.kind == "property":
+                member = property(methods[key], methods.get(f"{key}="))
+            if key in vars(kind):
+                self._undo.append(partial(setattr, kind, key, vars(kind)[key]))
+            else:
+                self._undo.append(partial(delattr, kind, key))
+            setattr(kind, key, member)
 
-    def begin(self, check: Begin) -> None:
-        self.check = check
-        for trap in self._traps:
-            if trap.sprung:
-                trap.arm()
+    def _method(self, name: str, key: str, own: FunctionType | None) -> Callable[..., Any]:
+        def method(*args: Any, **keywords: Any) -> Any:
+            self._note(name, False)
+            if key == "__init__":
+                vars(args[0])[MARK] = name
+            with contextlib.suppress(_Unanswered):
+                return self._answer(name, key, own, args, keywords)
+            if key == "__init__":
+                del vars(args[0])[MARK]
+            if own is None and key != "__init__":
+                raise AttributeError(f"'{name}' object has no attribute '{key.removesuffix('=')}'")
+            return (own or _no_arguments)(*args, **keywords)
 
+        return method
 
-class _Trap:
-    """Stands in for one function until its first call, or for good if it is stubbed."""
+    def _answer(
+        self, name: str, key: str, own: Any, args: Sequence[Any], keywords: _Keywords
+    ) -> Any:
+        interface = self._interfaces(name).get(key)
+        if interface is None:
+            raise _Unanswered
+        args, keywords = _as_reference_takes(interface, own, args, keywords)
+        try:
+            result = self._exchange(name, key, args, keywords)
+        except _Rejected:
+            if key:
+                raise
+            result = self._exchange(name, key, _as_documented(args, self._graded[name]), keywords)
+        self._note(name, True)
+        return result
 
-    def __init__(self, tracer: Tracer, function: FunctionType) -> None:
-        self.tracer, self.function = tracer, function
-        self.ranks: dict[str, list[int]] = {}  # two graded names may be bound to one function
-        self.signature: inspect.Signature | None = None
-        self.own = FunctionType(
-            function.__code__,
-            function.__globals__,
-            function.__name__,
-            function.__defaults__,
-            function.__closure__,
-        )
-        self.own.__kwdefaults__ = function.__kwdefaults__
-        vars(self.own).update(vars(function))
-        detour = _detour(len(function.__code__.co_freevars))
-        constants = tuple(self if item == "trap" else item for item in detour.co_consts)
-        self.detour = detour.replace(co_consts=constants)
-        self.arm()
+    def _exchange(self, name: str, key: str, args: Sequence[Any], keywords: _Keywords) -> Any:
+        exchange = _Exchange(self._side)
+        try:
+            sent = exchange.sent([*args, *keywords.values()])
+        except Exception:
+            raise _Unanswered from None
+        answered = self._asked(Question(name, key, sent, list(keywords)))
+        if answered.values is None:
+            raise _Rejected
+        return exchange.received(answered.values)[0]
 
-    def arm(self) -> None:
-        self.function.__code__ = self.detour
-        self.sprung = self.stood_in = False
+    def _asked(self, question: Question) -> Answered:
+        if question.name not in self._drawing:
+            text = msgpack.encode(question)
+            answered = self._known.get(text) or self._ask(question)
+            if not (answered.needs_generators or answered.generators):
+                is_small = len(text) + len(msgpack.encode(answered)) < _SMALL_BYTES
+                if is_small and not self._side.objects and len(self._known) < _ANSWERS_KEPT:
+                    self._known[text] = answered
+                return answered
+            if answered.generators:  # the reference is in this very process
+                return answered
+            self._drawing.add(question.name)
+        generators = SharedGenerators()
+        question.generators = generators.moved()
+        answered = self._ask(question)
+        generators.follow(answered.generators)
+        return answered
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        check = self.tracer.check
-        others = [] if check.function in self.ranks else list(self.ranks)
-        if not self.sprung:
-            self.sprung = True
-            for name in others:
-                self.tracer.on_call(name, False)
-        for name in others:
-            if name in check.halted:
-                raise Stop(Fault("halted", name))
-            if name in check.stand_ins:
-                given = self._positional(args, kwargs, name)
-                with contextlib.suppress(Unanswered):
-                    return self._asked(name, given)
-                with contextlib.suppress(Unanswered, ValueError):
-                    return self._asked(name, list(map(_as_documented, given, self.ranks[name])))
-                return self.own(*args, **kwargs)
-        self.function.__code__ = self.own.__code__
-        return self.function(*args, **kwargs)
-
-    def _asked(self, name: str, arguments: list[Any]) -> Any:
-        value = self.tracer.ask(name, arguments)
-        if not self.stood_in:
-            self.stood_in = True
-            self.tracer.on_call(name, True)
-        return value
-
-    def _positional(self, args: tuple[Any, ...], kwargs: dict[str, Any], name: str) -> list[Any]:
-        """The reference's arguments, found through the student's own parameter names."""
-        arity = len(self.ranks[name])
-        if len(args) < arity:
-            self.signature = self.signature or inspect.signature(self.own)
-            bound = self.signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            # A function that is missing has no names of its own to go by.
-            args = (*bound.args, *bound.kwargs.values())
-        return list(args[:arity])
-
-
-def _as_documented(argument: Any, rank: int) -> Any:
-    """The student's own function may take a list for an array, or one row for a matrix."""
-    return np.array(argument, ndmin=rank) if rank else argument
+    def _with_own_parts(
+        self, result: Any, name: str, own: Any, args: Sequence[Any], keywords: _Keywords
+    ) -> Any:
+        private = self._graded[name].private
+        try:
+            own_result = self.run_own(name, own, args, keywords)
+            return _with_parts(result, {index: own_result[index] for index in private})
+        except Exception as error:
+            return _with_parts(result, dict.fromkeys(private, _NeverMade(error)))
 
 
-@lru_cache
-def _detour(free_variables: int) -> CodeType:
-    """Code that hands its arguments to a trap. It must close over as many cells as it replaces."""
-    cells = "".join(f"cell{index}, " for index in range(free_variables))
-    source = (
-        f"def outer({cells}):\n"
-        f"    def detour(*args, **kwargs):\n"
-        f"        if False: ({cells})\n"
-        f"        return 'trap'.run(args, kwargs)\n"
-        f"    return detour.__code__\n"
+class _NeverMade:
+    """A private part that the student's function failed to make. Only its users meet the error."""
+
+    def __init__(self, error: Exception) -> None:
+        self._error = error
+
+    def _used(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise self._error
+
+    __getattr__ = __getitem__ = __iter__ = __len__ = __call__ = __array__ = _used
+
+
+def methods_of(kind: type) -> dict[str, FunctionType]:
+    """The functions in a class and its bases, with a property's setter under "name="."""
+    found: dict[str, Any] = {}
+    for base in reversed(kind.__mro__):
+        for name, member in vars(base).items() if base.__module__ not in _PLAIN_BASES else ():
+            if isinstance(member, property):
+                found[name], found[f"{name}="] = member.fget, member.fset
+            elif isinstance(member, (classmethod, staticmethod)):
+                found[name] = member.__func__
+            else:
+                found[name] = member
+    return {name: member for name, member in found.items() if type(member) is FunctionType}
+
+
+def _keeps_state_in_attributes(kind: type) -> bool:
+    """A library's base class, such as dict or a torch module, has state that would not cross."""
+    for base in kind.__mro__[:-1]:
+        is_library = "-packages" in getattr(inspect.getmodule(base), "__file__", "")
+        if is_library or base.__module__ == "builtins" or vars(base).get("__slots__"):
+            return False
+    return bool(kind.__dictoffset__)
+
+
+def _is_public(method: str) -> bool:
+    is_special = method.startswith("__") and method.endswith("__")
+    return not method.startswith(_MACHINERY if is_special else "_")
+
+
+def _no_arguments(self: object) -> None:
+    """The `__init__` of a class that defines none."""
+
+
+def _interface(function: Any, kind: type | None, method: str) -> Interface:
+    member = inspect.getattr_static(kind, method.removesuffix("=")) if kind else function
+    interface = Interface(type(member).__name__, [], [], [], False)
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            interface.is_variadic = True
+            continue
+        is_keyword = parameter.kind is parameter.KEYWORD_ONLY
+        (interface.keyword_only if is_keyword else interface.positional).append(name)
+        if parameter.default is parameter.empty:
+            interface.required.append(name)
+    return interface
+
+
+def _as_reference_takes(
+    interface: Interface, own: Any, args: Sequence[Any], keywords: _Keywords
+) -> tuple[Sequence[Any], _Keywords]:
+    """Translates a call from the student's parameters to the reference's."""
+    try:
+        signature = _signature(own)
+        given = signature.bind(*args, **keywords).arguments
+    except (TypeError, ValueError):  # the caller goes by the template, and its callee does not
+        return args, keywords
+    parameters = list(signature.parameters.values())
+    if interface.is_variadic or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return args, keywords
+    names = [*interface.positional, *interface.keyword_only]
+    passed: _Keywords = {}
+    for index, parameter in enumerate(parameters):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            passed.update(given.get(parameter.name, {}))
+            continue
+        value = given.get(parameter.name, parameter.default)
+        target = _counterpart(parameter, index, interface, signature.parameters)
+        if not target:
+            if not _is_default(value, parameter.default):
+                raise _Unanswered
+        elif parameter.name in given or target in interface.required:
+            passed[target] = value
+    leading = itertools.takewhile(passed.__contains__, names[: len(interface.positional)])
+    return [passed.pop(name) for name in list(leading)], passed
+
+
+_signature = lru_cache(maxsize=256)(inspect.signature)
+
+
+def _counterpart(
+    parameter: inspect.Parameter, index: int, interface: Interface, own_names: Collection[str]
+) -> str:
+    """The reference's parameter of the same name, or else the one that this is a renaming of."""
+    names = [*interface.positional, *interface.keyword_only]
+    if parameter.name in names:
+        return parameter.name
+    if index >= len(names) or names[index] in own_names:
+        return ""
+    # Two optional parameters of different names need have nothing to do with each other.
+    is_required = parameter.default is parameter.empty or names[index] in interface.required
+    return names[index] if is_required else ""
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return value is default or (
+        type(value) in _SIMPLE and type(default) in _SIMPLE and value == default
     )
-    namespace: dict[str, Any] = {}
-    exec(source, namespace)
-    return namespace["outer"](*range(free_variables))
 
 
-def _as_function(callable_: Any, modules: list[ModuleType]) -> FunctionType:
-    """Wraps a ufunc, partial or library function, whose code is not ours to swap."""
-    namespaces = [vars(module) for module in modules]
-    if type(callable_) is FunctionType and (
-        callable_.__closure__ or any(callable_.__globals__ is own for own in namespaces)
-    ):
-        return callable_
+def _as_documented(args: Sequence[Any], graded: Graded) -> list[Any]:
+    """The student's own function may take a list for an array, or one row for a matrix."""
+    converted = list(args)
+    for index, (value, rank) in enumerate(zip(args, graded.ranks)):
+        is_plain = isinstance(value, (list, tuple, float, int, np.ndarray, np.generic))
+        if rank and is_plain and index not in graded.changes:
+            with contextlib.suppress(ValueError):
+                array = np.array(value, ndmin=rank)
+                converted[index] = array if array.dtype.kind in "biufc" else value
+    return converted
 
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return callable_(*args, **kwargs)
 
-    for namespace in namespaces:
-        namespace.update({name: wrapper for name, item in namespace.items() if item is callable_})
-    assert isinstance(wrapper, FunctionType)
-    return wrapper
+def _copied(value: Any) -> Any:
+    try:
+        return copy.deepcopy(value)
+    except Exception:  # then it is not plain data
+        raise _Unanswered from None
+
+
+def _with_parts(result: Any, parts: dict[int, Any]) -> Any:
+    items = [parts.get(index, item) for index, item in enumerate(result)]
+    return result._make(items) if hasattr(result, "_make") else tuple(items)

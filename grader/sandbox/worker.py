@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import faulthandler
 import importlib
 import marshal
 import os
 import sys
+import threading
 import time
 import traceback
 import warnings
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
@@ -20,11 +22,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import MachineFault
-from ..values.codec import Rng
 from . import libraries, machine
 from .calling import LiveCodec, Printed, perform
 from .faults import Stop
-from .generators import reseed
+from .generators import SharedGenerators, reseed
 from .loader import Loader
 from .protocol import (
     WALL_FACTOR,
@@ -45,13 +46,13 @@ from .protocol import (
     Returned,
     Run,
     Spent,
-    from_worker,
 )
 from .rules import counting_lines, refusing
 from .scripts import run_script
 from .serving import Server
-from .stand_in import Tracer, Unanswered
+from .stand_in import Answered, Answerer, Question, answers, questions
 from .state import Snapshot
+from .tracer import Tracer
 
 if TYPE_CHECKING:
     from .editing import Editor
@@ -71,13 +72,14 @@ class Worker:
 
     def __init__(self, order: Load, scratch: str, channel: Channel) -> None:
         self.order, self.scratch, self.channel = order, scratch, channel
-        self.oracle: Channel | None = None
+        self.reference: Channel | None = None  # to the process that answers its stand-ins
+        self._turn = threading.Lock()  # the student's threads may ask it all at once
         self.root = os.path.join(scratch, "submission")
         unpack(order.files, self.root)
         self.codec = LiveCodec(self.order.result_bytes)
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
-        self.tracer = Tracer(self._note_call, self.ask_reference)
+        self.tracer = Tracer(order.functions, self.announce, self.ask_reference)
         self.server = Server(self.root, self._graded, self.loader.describe, self.call_back)
         self.operations: dict[str, Callable[..., Any]] = {
             ".script": partial(run_script, self.loader),
@@ -85,11 +87,8 @@ class Worker:
             ".start-editing": self._start_editing,
         }
         self.editor: Editor | None = None
-        # Repeats of a random case ask for the same few values again and again.
-        self._answer_to = lru_cache(maxsize=256)(self._ask_oracle)
         self.used = False
         self._barred: list[Barred] = []  # for the function that is being checked
-        self._answers_only: list[str] | None = None
 
     def start(self) -> None:
         """Imports the submission, and reports what went wrong at its top level."""
@@ -112,7 +111,7 @@ class Worker:
         reseed()
         self.loader.load()
         graded = {
-            name: (getattr(sys.modules.get(graded.module), name, None), graded.ranks)
+            name: getattr(sys.modules.get(graded.module), name, None)
             for name, graded in self.order.functions.items()
             if graded.module and not graded.is_answer
         }
@@ -129,25 +128,23 @@ class Worker:
         """An answer was worked out on import, so the functions that it rests on are told now."""
         check, holder = self.tracer.check, sys.modules[module]
         for other in self.loader.names_behind(holder, name) & self.order.functions.keys() - {name}:
-            self._note_call(other, False)
+            self.tracer.note(other)
         return self.loader.variable(holder, name, afresh=bool(check.stand_ins))
 
-    def announce(self, reached: Reached) -> None:
-        self.channel.send(reached)
+    def announce(self, news: Reached | Called) -> None:
+        self.channel.send(news)
 
     def serve(self) -> None:
         while (message := self.channel.receive()) is not None:
-            if self._answers_only is not None:
-                self._answer(message, self._answers_only)
-            elif isinstance(message, Answer):
-                self._answers_only = message.functions
-                self.tracer.on_call = lambda name, stood_in: None
+            if isinstance(message, Answer):
+                self.answer(message.functions)
             elif isinstance(message, Begin):
                 self.begin(message)
             elif isinstance(message, Run):
                 self.run(message)
 
     def begin(self, check: Begin) -> None:
+        self.tracer.end()
         if self.used and self.left_behind():
             self.start_afresh()
         self.used = True
@@ -227,14 +224,12 @@ class Worker:
         """Takes `editing.py` from the judge: few gradings need it, and it cannot be read here."""
         module = sys.modules["numgrade_editing"] = ModuleType("numgrade_editing")
         exec(marshal.loads(code), vars(module))
+        self.tracer.stop_watching()
         self.editor = editor = module.Editor(self.loader)
         self.operations.update({".edit": editor.edit, ".observe": editor.observe})
 
     def start_clock(self, call: Call) -> None:
         """Nothing to do where the judge times this process from outside."""
-
-    def _note_call(self, name: str, stood_in: bool) -> None:
-        self.channel.send(Called(name, stood_in))
 
     def call_back(self, request: bytes) -> bytes:
         """Has the staff's code answer, and serves the calls that it makes meanwhile."""
@@ -248,29 +243,19 @@ class Worker:
     def _graded(self, name: str) -> Any:
         return self.tracer.functions.get(name, _not_graded)
 
-    def _answer(self, request: object, functions: list[str]) -> None:
-        """Serves a stub in another worker, which is told values and nothing of errors."""
-        if not isinstance(request, Run) or request.calls[0].function not in functions:
-            raise SystemExit
-        call = request.calls[0]
-        function = self.tracer.functions[call.function]
-        self.channel.send(Replies([perform(function, call, self.codec, _undisclosed)]))
+    def answer(self, names: list[str]) -> None:
+        """Stands in for these names in another worker, for the rest of this process's life."""
+        targets = {name: self.tracer.functions[name] for name in names}
+        answerer = Answerer(self.order.functions, targets)
+        while question := self.channel.receive(questions):
+            self.channel.send(answerer.answer(question))
 
-    def ask_reference(self, name: str, arguments: list[Any]) -> Any:
-        arguments = [
-            Rng(int(item.integers(1 << 62))) if isinstance(item, np.random.Generator) else item
-            for item in arguments
-        ]
-        value = self.codec.decode(self._answer_to(name, self.codec.encode(arguments)))
-        return np.float64(value) if type(value) is float else value
-
-    def _ask_oracle(self, name: str, arguments: bytes) -> bytes:
-        assert self.oracle is not None
-        self.oracle.send(Run([Call(name, arguments)]))
-        answer = self.oracle.receive(from_worker)
-        if not isinstance(answer, Replies) or answer.replies[0].fault:
-            raise Unanswered
-        return answer.replies[0].data
+    def ask_reference(self, question: Question) -> Answered:
+        assert self.reference is not None
+        with self._turn, contextlib.suppress(OSError):  # the judge notices if it is gone
+            self.reference.send(question)
+            return self.reference.receive(answers) or Answered()
+        return Answered()
 
 
 class PlainWorker(Worker):
@@ -278,7 +263,7 @@ class PlainWorker(Worker):
 
     stack = 2  # the descriptor for the stack of a hang or crash
     reload_seconds = 0.0
-    reference: object = None
+    _answerer: tuple[list[str], Answerer] | None = None  # with the names that it answers for
     _timed: Call
 
     def left_behind(self) -> bool:
@@ -292,18 +277,23 @@ class PlainWorker(Worker):
             self.load()
             self.reload_seconds = time.monotonic() - started
 
-    def ask_reference(self, name: str, arguments: list[Any]) -> Any:
-        if self.reference is None:
+    def ask_reference(self, question: Question) -> Answered:
+        names = self.tracer.check.stand_ins
+        if self._answerer is None or self._answerer[0] != names:
+            targets = {name: self._from_reference(name) for name in names}
+            self._answerer = names, Answerer(self.order.functions, targets)
+        question.generators = SharedGenerators().moved()  # both sides draw from the same ones
+        return self._answerer[1].answer(question)
+
+    def _from_reference(self, name: str) -> Any:
+        folder = os.path.join(self.scratch, "reference")
+        if not os.path.isdir(folder):
             from .trusted import ReferenceImporter
 
-            folder = os.path.join(self.scratch, "reference")
             unpack(self.order.reference, folder)
-            self.reference = ReferenceImporter("_reference", [Path(folder)], self.order.functions)
+            ReferenceImporter("_reference", [Path(folder)], self.order.functions)
         module = importlib.import_module(f"_reference.{self.order.functions[name].module}")
-        try:
-            return getattr(module, name)(*self.codec.decode(self.codec.encode(arguments)))
-        except Exception:
-            raise Unanswered from None
+        return getattr(module, name)
 
     def run(self, batch: Run) -> None:
         super().run(batch)
@@ -363,7 +353,3 @@ def unpack(files: dict[str, bytes], root: str) -> None:
 
 def _not_graded(*arguments: Any) -> None:
     raise Stop(Fault("unwritten", "it needs a unit that is not part of this assignment"))
-
-
-def _undisclosed(error: BaseException) -> Fault:
-    return Fault("exception")
