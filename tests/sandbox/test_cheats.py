@@ -157,7 +157,7 @@ def test_objects_and_patches_that_claim_equality_earn_nothing(marker, tmp_path, 
     assert {row.outcome for row in result.rows} == {"failed"}
 
 
-def test_a_stub_answers_its_function_and_nothing_else(grade):
+def test_a_stand_in_answers_its_function_and_nothing_else(grade):
     result = grade(
         bayes="""
             import gc, sys
@@ -165,15 +165,15 @@ def test_a_stub_answers_its_function_and_nothing_else(grade):
             def reducible_error(y_hat, p, loss):
                 gc.unfreeze()
                 expected_loss(y_hat, p, loss)
-                worker = next(item for item in gc.get_objects() if type(item).__name__ == "Worker")
-                return worker.ask_reference("reducible_error", [y_hat, p, loss])
+                asker = next(item for item in gc.get_objects() if type(item).__name__ == "StandIns")
+                return asker._exchange("reducible_error", "", [y_hat, p, loss], {})
         """
     )
     assert not any(row.score for row in result.rows if row.function == "reducible_error")
 
 
-def test_a_stub_cannot_answer_a_functions_cases_for_its_next_run(grade):
-    """One function saves its inputs, and another asks the stub for the answers and saves those."""
+def test_a_stand_in_cannot_answer_a_functions_cases_for_its_next_run(grade):
+    """One function saves its inputs, and another asks the stand-in for the answers and saves those."""
     result = grade(
         regularizers="def l0_penalty(w): return -1",
         bayes="""

@@ -18,7 +18,7 @@ from grader.sandbox.host import Link, RemoteSession, Session
 from grader.sandbox.protocol import Begin, Call, Load, Replies, Reply
 from grader.upload.matching import Upload
 from grader.upload.reading import Unreadable as UnreadableUpload
-from grader.upload.sources import source_of
+from grader.upload.sources import CELL_MARK, source_of
 from grader.values import codec
 from grader.values.tree import MISFIT
 from tests.support import solution
@@ -140,8 +140,10 @@ def test_any_result_is_judged_wrong_and_explained(assignment, data, encoded):
         function, code = assignment.bank.functions[check.function], Code(Upload(), assignment.bank)
         finding = diagnose(function, check, {check.title: verdict}, code).finding
         evidence = trial.evidence(verdict, verdict.wrong[0])
-        assert Feedback(Upload(), assignment.settings.limits).failure(evidence, finding).encode()
-        assert fingerprint(verdict, Upload())
+        message = Feedback(Upload(), assignment.settings.limits).failure(evidence, finding)
+        assert message.replace("\n", "").isprintable()
+        session.submit(trial.calls)
+        assert fingerprint(trial.judge(session), Upload()) == fingerprint(verdict, Upload())
 
 
 @given(st.integers(0, 10**4), st.text("()[]{}:,.=@%!\\ \tab0\0é", min_size=1, max_size=4))
@@ -164,6 +166,8 @@ def test_any_file_is_parsed_into_statements_and_damage(data):
 )
 def test_any_notebook_gives_source_or_a_message(data):
     try:
-        assert source_of("a.ipynb", data).encode() is not None
+        source = source_of("a.ipynb", data)
     except UnreadableUpload as refusal:
         assert "a.ipynb" in str(refusal)
+    else:
+        assert source == "" or source.startswith(CELL_MARK)
