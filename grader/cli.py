@@ -131,6 +131,7 @@ def _early_spawner(trusted: bool) -> Iterator[ForkServer | None]:
     import hashlib, tempfile, traceback, numpy  # noqa: E401, F401, I001
 
     from .sandbox import protocol  # noqa: F401
+    from .upload import sources  # noqa: F401
     from .values import codec  # noqa: F401
     from .sandbox.forkserver import ForkServer
 

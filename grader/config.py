@@ -140,6 +140,8 @@ def read_settings(folder: Path) -> Settings:
 
 def given_paths(folder: Path, settings: Settings) -> dict[str, Path]:
     """Each file that is handed out, by its path in the handout. It may lie with the reference."""
+    if not settings.given:
+        return {}
     reference, paths = folder / settings.reference, {}
     secret = [settings.suite or settings.checks, settings.cases.secret_seed_file, FILE_NAME]
     secret_paths = [(folder / name).resolve() for name in [*secret, *settings.data.values()]]

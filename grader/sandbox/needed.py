@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 import re
-import symtable
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
@@ -148,6 +147,8 @@ def _bound(statement: ast.stmt) -> set[str]:
 @lru_cache(maxsize=4096)
 def _read(statement: ast.stmt) -> set[str]:
     """The global names that a statement mentions."""
+    import symtable  # most gradings never get here
+
     try:
         scopes = [symtable.symtable(ast.unparse(statement), "<cell>", "exec")]
     except (SyntaxError, RecursionError):  # it will not run either
