@@ -33,6 +33,7 @@ CHEAP_COUNT = 200
 
 # Work is counted in numbers computed, and a line of Python costs as much as LINE_WORK of them.
 LINE_WORK = 40
+CALLBACK_WORK = 400  # a round trip between the worker and the judge
 MAX_WORK = 400_000  # of a large case: plain loops need a second or two at worst
 CHEAP_WORK = 2_000  # of a small case, on average
 LITTLE_WORK = 10_000  # a mode is drawn again until it has taken this much
@@ -199,6 +200,8 @@ def _work_of(run: Callable[[Case], Any], case: Case) -> int:
 
     def trace(frame: FrameType, event: str, argument: Any) -> Any:
         nonlocal work, held
+        if frame.f_code.co_filename == "<case>" and frame.f_back:  # a function in the case
+            work += CALLBACK_WORK if frame.f_back.f_code.co_filename != "<case>" else 0
         if frame.f_globals.get("__name__", "").partition(".")[0] != "reference":
             return None
         current, peak = tracemalloc.get_traced_memory()

@@ -23,7 +23,8 @@ from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
 from ..values.codec import Unsendable, decode, encode
 from ..values.compare import Expected
-from ..values.display import call_text, kind_of, shown, typed
+from ..values.display import call_expression, call_text, definitions_in, kind_of, shown, typed
+from ..values.functions import revived
 from ..values.tree import MISFIT, as_array, distance, walk
 from .compare import CompareSpec, closeness, compared
 from .spec import (
@@ -33,6 +34,7 @@ from .spec import (
     PartNames,
     Spec,
     edges_of,
+    for_the_bank,
     picked,
     reference_failed,
     returned_names,
@@ -189,7 +191,7 @@ class BodyTrial(Trial, kw_only=True):
 
     def _play_case(self, caller: _StudentCaller) -> CaseResult:
         came, fault = CaseResult(None, Reply()), None
-        arguments = decode(caller.case.arguments)
+        arguments = revived(decode(caller.case.arguments))
         try:
             with np.errstate(all="ignore"):
                 returned = compiled(self.source, self.name)(StudentModule(caller), **arguments)
@@ -243,7 +245,7 @@ class BodySpec(CompareSpec, kw_only=True):
     is_compared: bool  # whether what the body returns is held against the reference's
 
     def used(self, case: Case) -> Case:
-        return picked(self.body, case, self.title, skip=1)
+        return for_the_bank(picked(self.body, case, self.title, skip=1))
 
     def default_names(self, count: int) -> list[str]:
         return returned_names(self.body, count)
@@ -397,26 +399,26 @@ def functions_called(calls: Sequence[Call]) -> set[str]:
 def transcript_text(calls: Sequence[Call]) -> str:
     """The calls that a body made, as lines that could be typed."""
     lines, pending = [], ""
-    for call in calls:
-        arguments = decode(call.arguments)
+    given = [decode(call.arguments) for call in calls]
+    for call, arguments in zip(calls, given):
         if call.function == ".getattr":
             if pending:
                 lines.append(pending)
             pending = f"{typed(arguments[0])}.{arguments[1]}"
         elif call.function == ".call":
             callee = pending or typed(arguments[0])
-            lines.append(call_text(callee, arguments[1:], keywords=call.keywords))
+            lines.append(call_expression(callee, arguments[1:], keywords=call.keywords))
             pending = ""
         elif call.function == ".setattr":
             lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
         elif not call.function.startswith("."):
-            text = call_text(call.function, arguments, keywords=call.keywords)
+            text = call_expression(call.function, arguments, keywords=call.keywords)
             lines.append(_assigned(call.function, text))
     if pending:
         lines.append(pending)
     if len(lines) > MAX_TRANSCRIPT:
         lines[MAX_TRANSCRIPT - 2 : -1] = ["..."]
-    return "\n".join(lines)
+    return "\n".join([*definitions_in(given), *lines])
 
 
 def _assigned(callee: str, call: str) -> str:

@@ -21,6 +21,7 @@ from ..errors import AuthorError
 from ..sandbox.protocol import Call
 from ..values import tolerances
 from ..values.codec import Rng, decode, encode
+from ..values.functions import revived
 from ..values.tree import own_numbers
 from .choice import Answers, ChoiceCase, ChoiceTrial
 from .spec import Case, Category, Curve, LargeCase, Names, PartNames, Spec, edges_of
@@ -160,7 +161,8 @@ class ScheduleSpec(Spec, kw_only=True):
         """
 
         def run(rng: Any) -> Any:
-            given = [rng if isinstance(item, Rng) else item for item in decode(call.arguments)]
+            arguments = revived(decode(call.arguments))
+            given = [rng if isinstance(item, Rng) else item for item in arguments]
             positional = len(given) - len(call.keywords)
             result = function(*given[:positional], **dict(zip(call.keywords, given[positional:])))
             result = without_private(result, self.private)

@@ -15,15 +15,22 @@ from ..sandbox.loader import names_bound, one_name_each
 _IN_HANDOUT = {"close", "at_most"}
 
 
-def standalone(file: str, name: str) -> list[ast.stmt]:
-    """The definition of `name` without its decorators, after the statements it depends on."""
-    statements = _statements(Path(file).read_text(encoding="utf-8-sig"))
-    definitions = [s for s in statements if getattr(s, "name", None) == name]
+def standalone(file: str, name: str, decorated: bool = False) -> list[ast.stmt]:
+    """The definition of `name`, with the statements that it depends on."""
+    definitions = [s for s in _statements_of(file) if getattr(s, "name", None) == name]
     if not definitions:
         raise AuthorError(f"Define {name} at the top level of {Path(file).name}.")
     bare: Any = copy.copy(definitions[-1])
-    bare.decorator_list = []
-    kept, unread = {definitions[-1]: bare}, [bare]
+    if not decorated:
+        bare.decorator_list = []
+    return needed_by(file, bare, {definitions[-1]: bare})
+
+
+def needed_by(
+    file: str, user: ast.stmt, replaced: dict[ast.stmt, ast.stmt] | None = None
+) -> list[ast.stmt]:
+    """The top-level statements that bind the names which `user` reads, and so on, in order."""
+    statements, kept, unread = _statements_of(file), dict(replaced or {}), [user]
     while unread:
         needed = _globals_read(unread.pop())
         for statement in statements:
@@ -38,8 +45,11 @@ def source_of(statements: list[ast.stmt]) -> str:
 
 
 def for_students(file: str, name: str) -> str:
-    """Source that goes into the handout, and so may not lean on the reference."""
-    statements = standalone(file, name)
+    return source_of(checked_for_students(standalone(file, name), file, name))
+
+
+def checked_for_students(statements: list[ast.stmt], file: str, name: str) -> list[ast.stmt]:
+    """They go into the handout, and so may not lean on the reference."""
     for node in (node for statement in statements for node in ast.walk(statement)):
         if isinstance(node, (ast.Import, ast.ImportFrom)):
             origin = (node.module or "") if isinstance(node, ast.ImportFrom) else node.names[0].name
@@ -52,7 +62,11 @@ def for_students(file: str, name: str) -> str:
                     "handout, where that does not exist. Call `student.NAME`, or have the "
                     "strategy put what it needs in the case."
                 )
-    return source_of(statements)
+    return statements
+
+
+def _statements_of(file: str) -> list[ast.stmt]:
+    return _statements(Path(file).read_text(encoding="utf-8-sig"))
 
 
 @lru_cache(maxsize=32)

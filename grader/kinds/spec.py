@@ -18,6 +18,7 @@ from ..sandbox.protocol import Call, Fault
 from ..values.codec import encode
 from ..values.compare import Expected, Part
 from ..values.display import call_text
+from ..values.functions import revived
 from ..values.tree import as_array, distance, own_numbers
 from ..values.types import plain
 from .trial import Trial, Verdict, result_of
@@ -114,7 +115,7 @@ class Spec(Struct, kw_only=True, eq=False):
 
     def used(self, case: Case) -> Case:
         """The part of a drawn case that this check passes on, in the order of the parameters."""
-        return picked(self.target, case, self.title)
+        return for_the_bank(picked(self.target, case, self.title))
 
     def prepare(self, cases: list[Case], reference: Reference) -> Trial:
         """Works out all that judging these cases needs, so that grading needs no reference."""
@@ -205,8 +206,15 @@ def picked(function: Any, case: Case, title: str, skip: int = 0) -> Case:
                 f'"{title}": the cases give no `{name}`, only {", ".join(case)}. '
                 f"Add it with `arguments(cases, {name}=...)`."
             )
-        taken[name] = case.get(name, parameter.default)
+        taken[name] = revived(case.get(name, parameter.default))
     return taken
+
+
+def for_the_bank(case: Case) -> Case:
+    """The case with its functions as source."""
+    from .stored_functions import stored
+
+    return type(case)(stored(dict(case)))
 
 
 def reference_failed(title: str, fault: Fault, call: str) -> AuthorError:

@@ -109,11 +109,11 @@ def _is_from_library(target: Any, name: str) -> bool:
     kind = target if isinstance(target, type) else type(target)
     for base in (*kind.__mro__, *type(target).__mro__):
         if name in vars(base):
-            return _is_library_class(base)
-    return _is_library_class(kind) and not _is_of(target, _HOLDERS)
+            return is_library_class(base)
+    return is_library_class(kind) and not _is_of(target, _HOLDERS)
 
 
-def _is_library_class(kind: type) -> bool:
+def is_library_class(kind: type) -> bool:
     if not kind.__flags__ & _HEAP_TYPE:
         return True
     package = kind.__module__.partition(".")[0]

@@ -11,29 +11,33 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from msgspec import msgpack
 
 from ..errors import MachineFault
 from ..values.codec import Codec, Handle, Unsendable, decode
-from ..values.types import adapter_name
+from ..values.functions import revived, stored_form
+from ..values.types import STORED_FUNCTION, adapter_name
 from . import access
 from .calling import applied, changed_arguments
 from .exceptions import Raised, portrait, rebuilt
 from .faults import describe
 from .generators import SharedGenerators
-from .host import Lost, Session
 from .mirror import Shared
-from .protocol import Call, Fault, Reply
+from .protocol import Call, Fault, Lost, Reply
 from .proxy import ARITHMETIC, OPERATORS, Peer, Proxy, Request, Response, proxy_class
+
+if TYPE_CHECKING:
+    from .host import Session
 
 MAX_CALLBACKS = 50_000  # in one call of student code
 MAX_NESTING = 30  # of callbacks that call student code again
 _ATTRIBUTES = ("getattr", "setattr", "delattr")
 _CHANGES = ("setattr", "delattr", "setitem", "delitem")
 _CALLBACK = "a callback's argument"  # the route of whatever student code passes to staff code
+FUNCTION_MARK = STORED_FUNCTION.encode()
 _requests, _responses = msgpack.Decoder(Request), msgpack.Decoder(Response)
 
 
@@ -90,7 +94,7 @@ class Caller(Peer):
         self._interrupted: BaseException | None = None  # what a callback must not let be caught
         self._plain = _PlainCodec()
 
-    def graded(self, name: str) -> Proxy:
+    def graded(self, name: str) -> Any:
         """The student's function or class of this name."""
         if name not in self._graded:
             proxy = self._graded[name] = proxy_class(name, "call")(self)
@@ -99,8 +103,7 @@ class Caller(Peer):
         return self._graded[name]
 
     def call(self, name: str, args: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
-        function: Any = self.graded(name)
-        return function(*args, **keywords)
+        return self.graded(name)(*args, **keywords)
 
     def adjust(self, value: Any, route: str) -> Any:
         """A result as the staff's code should get it."""
@@ -394,11 +397,47 @@ class Caller(Peer):
         return self.descriptions.get(id(value), ())[1:2] == ("object",)
 
 
+def holds_functions(calls: Sequence[Call]) -> bool:
+    return any(FUNCTION_MARK in call.arguments for call in calls if call.function[0] != ".")
+
+
+def replies_with_callbacks(session: Session, calls: list[Call]) -> list[Reply]:
+    """Makes calls of which some hold stored functions. Those stay here, and are called back."""
+    replies: list[Reply] = []
+    for call in calls:
+        reply = _with_callbacks(session, call) if holds_functions([call]) else session.call(call)
+        replies.append(reply)
+        if reply.fault and reply.fault.kind != "exception":
+            break
+    return replies
+
+
+def _with_callbacks(session: Session, call: Call) -> Reply:
+    replies: list[Reply] = []
+    caller = Caller(session, set(), observe=lambda _, reply: replies.append(reply))
+    caller.seconds = call.seconds
+    arguments = revived(decode(call.arguments))
+    try:
+        with np.errstate(all="ignore"):
+            applied(caller.graded(call.function), arguments, call.keywords)
+    except Raised as error:
+        return Reply(fault=error.fault, printed=replies[-1].printed)
+    reply = replies[-1]
+    reply.changed = [index for index in reply.changed if call.watched and index not in call.changes]
+    if call.changes:
+        reply.after = _PlainCodec().encode([arguments[index] for index in call.changes])
+    return reply
+
+
 class _PlainCodec(Codec):
     """Encodes what crossed for the record. An object becomes a handle that only names it."""
 
     def __init__(self) -> None:
         super().__init__(limit=32 << 20)
+
+    def referred(self, value: Any) -> msgpack.Ext:
+        function = stored_form(value)
+        return self.tree(function, 0) if function else super().referred(value)
 
     def handle_for(self, value: Any) -> Handle:
         if isinstance(value, Missing):

@@ -14,6 +14,7 @@ import msgspec
 from ..config import Limits
 from ..errors import MachineFault
 from . import protocol
+from .caller import FUNCTION_MARK, holds_functions, replies_with_callbacks
 from .faults import MAX_FRAMES
 from .protocol import Begin, Call, Fault, Frame, Load, Lost, Message, Reply
 
@@ -116,6 +117,7 @@ class RemoteSession(Session):
         self.last_fault: Fault | None = None
         self.machine_fault: MachineFault | None = None
         self._awaited: list[Call] = []
+        self._held_back: list[Call] = []
         self._slack = STAND_IN_FACTOR if check.stand_ins else 1
         link.begin(CALLS_PER_CHECK * self._slack * check.seconds)
         link.send(check)
@@ -124,6 +126,9 @@ class RemoteSession(Session):
         self.link.begin(seconds_in_all)
 
     def submit(self, calls: list[Call]) -> None:
+        if holds_functions(calls):  # their source must not reach the worker
+            self._held_back = calls
+            return
         self._awaited = calls
         self.link.seconds_in_all += self._slack * sum(call.seconds for call in calls)
         if not self.lost:
@@ -133,6 +138,9 @@ class RemoteSession(Session):
     def collect(self) -> list[Reply]:
         if self.machine_fault:
             raise self.machine_fault
+        if calls := self._held_back:
+            self._held_back = []
+            return replies_with_callbacks(self, calls)
         if self.lost:
             return [Reply(fault=self.lost)]
         try:
@@ -168,6 +176,8 @@ class RemoteSession(Session):
         self.link.frames.room = self.order.result_bytes + _BYTES_PER_REPLY * replies
 
     def _answer(self, callback: protocol.Callback) -> None:
+        if FUNCTION_MARK in callback.request:
+            raise Lost("garbled")
         awaited = self._awaited
         try:
             response = self.on_callback(callback.request)
@@ -194,6 +204,8 @@ class RemoteSession(Session):
             elif not isinstance(message, protocol.Reached):  # as by an import inside a function
                 raise Lost("garbled")  # or `Spent`, and then the check is repeated
             message = self.link.receive()
+        if any(FUNCTION_MARK in reply.data + reply.after for reply in message.replies):
+            raise Lost("garbled")  # only the bank's source may ever become code
         replies += message.replies
         missing = len(self._awaited) - len(replies)
         if not message.replies or missing < 0 or (message.more and not missing):

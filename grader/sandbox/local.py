@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .caller import holds_functions, replies_with_callbacks
 from .calling import LiveCodec, perform
 from .faults import describe
 from .host import Session
@@ -33,6 +34,8 @@ class LocalSession(Session):
 
     def collect(self) -> list[Reply]:
         with np.errstate(all="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            if holds_functions(self._calls):
+                return replies_with_callbacks(self, self._calls)
             return [
                 perform(self._function(call), call, self._codec, self._describe)
                 for call in self._calls

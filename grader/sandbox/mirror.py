@@ -40,6 +40,7 @@ class Shared(Struct, eq=False):
     origin: str = ""  # how the staff's code handed it over, if it did
     is_lasting: bool = False  # an object is likely to keep it, so it fades late
     can_change: bool = True
+    glance: object = None  # for a small array, what tells at once that it has not changed
 
 
 class Parcel(Struct, array_like=True):
@@ -170,7 +171,7 @@ class Mirror(Codec):
         if number is None or number not in self._faded or self._faded[number].value() is not value:
             number = next(self.serials)
         shared = self._keep(number, value)
-        shared.agreed, shared.inner = contents, inner
+        shared.agreed, shared.inner, shared.glance = contents, inner, _glance(value)
         self._outgoing.append((number, contents))
         return number
 
@@ -195,7 +196,10 @@ class Mirror(Codec):
             if self._contents(value)[0] != shared.agreed:
                 self._touch([self._send_new(value, 0)])
         for shared in list(self._recent.values()):
+            if shared.glance is not None and shared.glance == _glance(shared.value):
+                continue
             if shared.can_change:
+                shared.glance = _glance(shared.value)
                 self._room = MAX_BYTES
                 contents, inner = self._contents(shared.value)
                 if contents != shared.agreed:
@@ -221,7 +225,7 @@ class Mirror(Codec):
         elif contents != shared.agreed:
             self.has_news = True
             self._refill(shared.value, fresh, is_writeable)
-        shared.agreed, shared.inner = contents, inner
+        shared.agreed, shared.inner, shared.glance = contents, inner, _glance(shared.value)
         if shared.can_change and type(fresh) is not np.ndarray:  # each side names objects its way
             shared.agreed, shared.inner = self._contents(shared.value)
         self._touch_changed(shared)
@@ -272,11 +276,11 @@ class Mirror(Codec):
         return [number for number in self._recent if number not in numbers]
 
     def _oldest_kept(self, lasting: bool, count: int) -> int:
-        room = _KEPT_BYTES
+        room, is_long = _KEPT_BYTES, self._clock > _SHORT_CONVERSATION or bool(self.in_use)
         values = [shared for shared in self._recent.values() if shared.is_lasting == lasting]
         for shared in sorted(values, key=lambda shared: shared.crossed, reverse=True):
             room, count = room - len(shared.agreed), count - 1
-            if room < 0 or (count < 0 and self._clock > _SHORT_CONVERSATION):
+            if room < 0 or (count < 0 and is_long):
                 return min(shared.crossed, self._clock - _RECENT_MESSAGES) + 1
         return 0
 
@@ -288,3 +292,9 @@ class Mirror(Codec):
                 with contextlib.suppress(TypeError):  # some types take no weak reference
                     shared.value = weakref.ref(shared.value)
                     self._faded[number] = shared
+
+
+def _glance(value: Any) -> object:
+    if type(value) is not np.ndarray or value.nbytes > 4096 or value.dtype.hasobject:
+        return None
+    return value.tobytes(), value.shape, value.dtype, value.flags.writeable

@@ -14,6 +14,7 @@ from ..sandbox.calling import LiveCodec
 from ..sandbox.loader import Loader
 from ..sandbox.worker import unpack
 from ..upload.matching import Upload
+from ..values.functions import revived
 from .handout import Handout
 
 
@@ -31,7 +32,7 @@ def debug(handout: Handout, upload: Upload, result: Result) -> None:
         loader = Loader(order, root, lambda reached: None)
         loader.load()
         function = getattr(sys.modules[order.functions[row.function].module], row.function)
-        arguments = LiveCodec().decode(row.failing_arguments)
+        arguments = revived(LiveCodec().decode(row.failing_arguments))
         positional = len(arguments) - len(row.failing_keywords)
         keywords = dict(zip(row.failing_keywords, arguments[positional:]))
         print(

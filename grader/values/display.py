@@ -11,7 +11,7 @@ import numpy as np
 
 from . import codec
 from .tree import MISFIT, Path, as_array
-from .types import adapter_name, plain
+from .types import StoredFunction, adapter_name, plain
 
 MAX_ITEMS = 40
 MAX_SHOWN = 1200
@@ -44,10 +44,28 @@ def typed(value: Any) -> str:
     return repr(value.item() if type(value) in (np.float64, np.int64) else value)
 
 
+def definitions_in(value: Any) -> list[str]:
+    """The statements that define the functions in a value, each once."""
+    if isinstance(value, StoredFunction):
+        return list(value.preamble)
+    if not isinstance(value, (list, tuple, dict)):
+        return []
+    items = value.values() if isinstance(value, dict) else value
+    return list(dict.fromkeys(line for item in items for line in definitions_in(item)))
+
+
 def call_text(
     function: str, arguments: Sequence[Any], names: Sequence[str] = (), keywords: Sequence[str] = ()
 ) -> str:
-    """A call that can be pasted. The last arguments are passed by `keywords`."""
+    """Lines that can be pasted: the functions among the arguments, and then the call."""
+    call = call_expression(function, arguments, names, keywords)
+    return "\n".join([*definitions_in(arguments), call])
+
+
+def call_expression(
+    function: str, arguments: Sequence[Any], names: Sequence[str] = (), keywords: Sequence[str] = ()
+) -> str:
+    """The last arguments are passed by `keywords`."""
     names = [*names, *[""] * len(arguments)]
     parts = []
     for argument in arguments:

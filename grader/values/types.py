@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, convert, structs
 
 MAX_ELEMENTS = 1 << 24
 MAX_INTEGER_BYTES = 1 << 17
 RAW_KINDS = "biufcUSMm"  # the dtypes whose bytes say everything
+STORED_FUNCTION = "numgrade: stored function"  # the bytes of a value that holds one hold this name
 
 Parts = tuple[Any, Collection[Any]]
 
@@ -29,6 +30,19 @@ _library: Callable[[str], Any] = importlib.import_module  # on first use, as mos
 _SLOW = 10_000  # the cost of a value that takes a library a fraction of a millisecond to build
 _BUILT_IN_TYPES = (bool, int, float, complex, str, bytes, list, tuple, dict, set, object)
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+class StoredFunction(Struct, frozen=True):
+    """A function in a case, as text. `functions.revived` makes it callable."""
+
+    text: str  # an expression for it, as feedback shows it
+    preamble: tuple[str, ...]  # the statements that the expression needs
+    source: str  # defines `_make`, which returns the function
+    values: bytes  # the arguments of `_make`, by name
+    is_own: bool = True  # rather than a library's
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 class Adapter(Struct, frozen=True):
@@ -474,6 +488,11 @@ ADAPTERS: dict[str, Adapter] = {
     "slice": Adapter("builtins.slice", _bounds, lambda form, _: slice(*_checked(form, list))),
     "ellipsis": Adapter("builtins.ellipsis", lambda _: (None, ()), lambda form, items: ...),
     "type": Adapter("builtins.type", _type_parts, _type),
+    STORED_FUNCTION: Adapter(
+        "grader.StoredFunction",
+        lambda value: (structs.asdict(value), ()),
+        lambda fields, _: convert(fields, StoredFunction),
+    ),
     "path": Adapter(
         "pathlib.PurePath", lambda value: (str(value), ()), lambda text, _: Path(text), plain=str
     ),

@@ -14,7 +14,7 @@ from msgspec import msgpack
 from scipy import sparse
 
 from grader.values import codec
-from grader.values.types import ADAPTERS, adapter_name, mapped_floats, plain
+from grader.values.types import ADAPTERS, StoredFunction, adapter_name, mapped_floats, plain
 
 Fit = collections.namedtuple("Fit", "w loss")
 FRAME = pd.DataFrame(
@@ -28,6 +28,7 @@ FRAME = pd.DataFrame(
 )
 VALUES = [
     *(None, True, 3, -(2**80), 0.5, 1j, "é", b"x", bytearray(b"x"), ..., float, np.float32),
+    StoredFunction("f", ("a = 1",), "raise SystemExit", b""),
     *(np.float64(2), np.float32(2), np.int8(1), np.bool_(True), np.complex64(1j), np.str_("a")),
     *(
         [1, [2.0]],
