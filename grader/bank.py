@@ -32,6 +32,7 @@ class Mistake(Struct):
     catalogued: bool = True
     samples: dict[str, bytes] = {}  # its results, by the title of each public check
     fails_values: bool = False
+    on_all_cases: bool = False  # its samples are of all cases, since the typical ones miss it
     caught: bool = True  # by a public check
     digest: str = ""  # of its code and its hint
 

@@ -308,17 +308,32 @@ def _sampled(
     alternative: Alternative, public: list[tuple[Spec, Trial]], reference: Reference
 ) -> Mistake:
     """Values name a mistake if they can. Only otherwise do the other checks."""
-    mistake = Mistake(alternative.id, alternative.hint, caught=False)
-    for spec, trial in public:
+    mistake = _sampled_on(alternative, _typical_values(public), reference)
+    if not mistake.caught:
+        mistake = _sampled_on(alternative, public, reference)
+        mistake.on_all_cases = True
+    return mistake
+
+
+def _typical_values(public: list[tuple[Spec, Trial]]) -> list[tuple[Spec, Trial]]:
+    values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
+    return [(spec, trial.subset(trial.typical_cases())) for spec, trial in values]
+
+
+def _sampled_on(
+    alternative: Alternative, trials: list[tuple[Spec, Trial]], reference: Reference
+) -> Mistake:
+    mistake, verdicts = Mistake(alternative.id, alternative.hint, caught=False), []
+    for spec, trial in trials:
         if mistake.fails_values and spec.kind != "values":
             break
         with reference.using(alternative):
-            verdict = try_locally(trial, reference)
-        mistake.caught |= bool(verdict.wrong)
-        mistake.fails_values |= bool(verdict.wrong) and spec.kind == "values"
-        sample = spec.sample(verdict, alternative)
+            verdicts.append(try_locally(trial, reference))
+        mistake.caught |= bool(verdicts[-1].wrong)
+        mistake.fails_values |= bool(verdicts[-1].wrong) and spec.kind == "values"
+    for (spec, _), verdict in zip(trials, verdicts):
         # Raising on every case is common to all sorts of mistakes, and identifies none.
-        if sample is not None and verdict.compared:
+        if mistake.caught and verdict.compared and (sample := spec.sample(verdict, alternative)):
             mistake.samples[spec.title] = sample
     return mistake
 
@@ -327,10 +342,10 @@ def _misread(
     graded: Graded, example: Case, public: list[tuple[Spec, Trial]], reference: Reference
 ) -> Iterator[Mistake]:
     """The mistakes of using a number that was passed as if it were another."""
-    values = [(spec, trial) for spec, trial in public if spec.kind == "values"]
+    values = _typical_values(public)
     if values and graded.parameters:
         for misreading in misreadings(graded.target, example):
             alternative = Alternative(graded.target, misreading.code, is_mistake=True)
-            mistake = _sampled(alternative, values, reference)
+            mistake = _sampled_on(alternative, values, reference)
             if mistake.caught:
                 yield replace(mistake, id=misreading.id, hint=misreading.hint, catalogued=False)

@@ -189,8 +189,9 @@ def _catalogued(
         total = 0.0
         for title, verdict in verdicts.items():
             sample = mistake.samples.get(title)
-            likeness = sample and verdict.trial.likeness(sample, verdict, ordinary_only)
-            if not isinstance(likeness, float):
+            seen = verdict if mistake.on_all_cases else verdict.on_typical_cases
+            likeness = seen.trial.likeness(sample, seen, ordinary_only) if sample else None
+            if likeness is None:
                 break
             total += likeness
         else:

@@ -143,6 +143,10 @@ class BodyCase(StoredCase):
     expected: Expected | None = None  # for `matches`
     last_result: bytes = b""  # of the graded function; for `holds`, to tell how wrong a mistake is
 
+    @property
+    def is_large(self) -> bool:
+        return bool(self.seconds)
+
 
 class BodyTrial(Trial, kw_only=True):
     """The author's function as source, with its cases."""

@@ -16,7 +16,7 @@ from ..errors import AuthorError
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..values.codec import decode, encode
-from ..values.compare import TINY, Expected, Fit, Match, Part
+from ..values.compare import TINY, Expected, Fit, Margin, Match, Part
 from ..values.margins import fixed_margins
 from ..values.tree import distance, numbers, own_numbers
 from .spec import Case, Category, Curve, Names, PartNames, Spec, edges_of, picked
@@ -104,9 +104,10 @@ class Answers(Struct, array_like=True):
         results = [result for source in sources for result, _ in source]
         rows = [numbers(result, results[0]) for result in results]
         is_table = all(row is not None and np.abs(row).max(initial=0) < 2**53 for row in rows)
+        margins = _margins(case, results[0])
         if is_table:
             table = np.array(rows)
-            groups = _near_rows(table, cls._expected(case, results[0]))
+            groups = _near_rows(table, margins)
         else:
             places: dict[bytes, int] = {}
             groups = [places.setdefault(encode(result), len(places)) for result in results]
@@ -114,15 +115,13 @@ class Answers(Struct, array_like=True):
         chances, remaining = np.zeros((len(sources), len(firsts))), iter(groups)
         for own, source in zip(chances, sources):
             np.add.at(own, list(islice(remaining, len(source))), [chance for _, chance in source])
-        options = [cls._expected(case, results[first]) for first in firsts]
-        return cls(
-            options, encode(table[firsts]) if is_table else b"", chances[0].tolist()
-        ), chances
-
-    @staticmethod
-    def _expected(case: Any, result: Any) -> Expected:
-        margins = fixed_margins(case, result, lambda p, scale: _SENSITIVITY * p.values * scale)
-        return Expected.of(result, margins)
+        are_alike = is_table and all(margin.scale for margin in margins)  # no leaf is exact
+        options = [
+            Expected.of(results[first], margins if are_alike else _margins(case, results[first]))
+            for first in firsts
+        ]
+        rows_kept = encode(table[firsts]) if is_table else b""
+        return cls(options, rows_kept, chances[0].tolist()), chances
 
     def nearest(self, result: Any, parts: Sequence[Part]) -> tuple[int, Match]:
         """The answer that the result comes nearest to in most of its parts."""
@@ -149,6 +148,10 @@ class ChoiceCase(StoredCase):
     calls: list[Call]
     answers: Answers
     required: list[int] = []  # the answers that must turn up over the repeats
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.calls[0].seconds)
 
 
 class ChoiceTrial(Trial, kw_only=True):
@@ -268,9 +271,13 @@ class ChoiceTrial(Trial, kw_only=True):
         return total
 
 
-def _near_rows(table: np.ndarray, like: Expected) -> list[int]:
+def _margins(case: Any, result: Any) -> list[Margin]:
+    return fixed_margins(case, result, lambda allowed, scale: _SENSITIVITY * allowed.values * scale)
+
+
+def _near_rows(table: np.ndarray, margins: list[Margin]) -> list[int]:
     """The group that each row is in, where rows within half of the tolerance are one group."""
-    within = min((margin.allowance for margin in like.margins if margin.scale), default=TINY) / 2
+    within = min((margin.allowance for margin in margins if margin.scale), default=TINY) / 2
     groups, count = np.full(len(table), -1), 0
     for index, row in enumerate(table):
         if groups[index] < 0:

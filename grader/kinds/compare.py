@@ -245,6 +245,10 @@ class ComparedCase(StoredCase):
     call: Call
     expected: Expected
 
+    @property
+    def is_large(self) -> bool:
+        return bool(self.call.seconds)
+
 
 class CompareTrial(Trial, kw_only=True):
     """Calls whose results are held against expected values."""

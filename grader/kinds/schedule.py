@@ -128,7 +128,7 @@ class ScheduleSpec(Spec, kw_only=True):
         sampled: list[Answers | None] = []
         for case in verdict.trial.cases:
             call = case.calls[0]
-            if call.seconds:  # a large case, whose many answers would fill the bank
+            if case.is_large:  # its many answers would fill the bank
                 sampled.append(None)
                 continue
             try:

@@ -24,6 +24,7 @@ from .up_to import Equivalence
 NOT_JUDGED = "<your own, not judged>"
 SOMETIMES = -1e6  # the likeness of a mistake that is made on only some of the inputs
 _TELLING = 8  # this many distinct wrong outputs identify a mistake by themselves
+_TYPICAL_CASES = 50
 _SKETCHED_NUMBERS = 400
 _EXAMPLES_WEIGHED = 60
 
@@ -32,6 +33,10 @@ class StoredCase(Struct, array_like=True, gc=False):
     """One case in the bank. Each kind of check adds what it needs."""
 
     edges: list[str]  # what puts it at an edge, such as "steps is 0"; empty for an ordinary case
+
+    @property
+    def is_large(self) -> bool:
+        return False
 
 
 class CaseResult(Struct, gc=False):
@@ -111,6 +116,12 @@ class Verdict(Struct, dict=True):
         """Of a case by its index. Each is made once, though many mistakes are held against it."""
         return cache(lambda index: self.trial.sketch(self.cases[index]))
 
+    @cached_property
+    def on_typical_cases(self) -> Verdict:
+        typical = self.trial.typical_cases()
+        cases = [self.cases[index] for index in typical if index < len(self.cases)]
+        return Verdict(self.trial.subset(typical), cases)
+
     def note_breach(self, case: int, reply: Reply, reshaped: Leaf | None = None) -> None:
         if self.breach:
             return
@@ -188,6 +199,13 @@ class Trial(Struct, dict=True, kw_only=True):
 
     def subset(self, cases: Iterable[int]) -> Trial:
         return replace(self, cases=[self.cases[index] for index in cases])
+
+    def typical_cases(self) -> list[int]:
+        """Enough of the small cases to recognize a mistake by, at a fraction of the work."""
+        small = [index for index, case in enumerate(self.cases) if not case.is_large]
+        ordinary = [index for index in small if not self.cases[index].edges]
+        edges = [index for index in small if self.cases[index].edges]
+        return sorted(ordinary[:_TYPICAL_CASES] + edges[: _TYPICAL_CASES // 2])
 
     def evidence(self, verdict: Verdict, index: int) -> Evidence:
         case = verdict.cases[index]
