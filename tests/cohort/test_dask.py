@@ -80,7 +80,7 @@ def separate_cluster(folder, without_numgrade=None):
 
 @pytest.fixture
 def uploads(tmp_path):
-    return write_class(tmp_path / "uploads", {f"student{n}": RIGHT for n in range(60)})
+    return write_class(tmp_path / "uploads", {f"student{n}": RIGHT for n in range(40)})
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])

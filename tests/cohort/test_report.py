@@ -76,21 +76,23 @@ def report(graded, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab(report):
+    """One for all tests, with the errors that it met and the addresses that it asked for."""
     path = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        page = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]).new_page()
+        tab = SimpleNamespace(page=page, errors=[], requests=set())
+        page.on("pageerror", lambda error: tab.errors.append(error))
+        page.on("request", lambda request: tab.requests.add(request.url.partition("#")[0]))
+        yield tab
 
 
 @pytest.fixture
-def page(browser, report):
-    page, seen = browser.new_page(), SimpleNamespace(errors=[], requests=set())
-    page.on("pageerror", lambda error: seen.errors.append(error))
-    page.on("request", lambda request: seen.requests.add(request.url.partition("#")[0]))
-    page.goto(report)
-    yield page
-    assert (seen.errors, seen.requests, page.title()) == ([], {report}, "Least squares")
-    page.close()
+def page(tab, report):
+    tab.page.set_viewport_size({"width": 1200, "height": 800})
+    tab.page.goto(report)
+    yield tab.page
+    assert (tab.errors, tab.requests, tab.page.title()) == ([], {report}, "Least squares")
 
 
 def groups(page, section):
