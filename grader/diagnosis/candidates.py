@@ -8,12 +8,13 @@ from __future__ import annotations
 import ast
 import itertools
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from . import edits
-from .definitions import LOOPS, Definition, Patch, is_variable, stands_alone
+from .definitions import LOOPS, Definition, Patch, is_variable, stands_alone, variables_in
 from .edits import Change, called_name, operand, text_of
 
 INDENTATION = "how far this is indented"
@@ -21,7 +22,7 @@ PLACE = "where this statement stands"
 RETURN = "what the function returns"
 ENDING = "what the function returns when it gets past this line"
 PARAMETERS = "the order of the parameters"
-BRANCH = "when this block runs"
+BRANCH = "when this runs"
 ONE_MORE = "whether a step is missing after this one"
 KEPT = "what becomes of this result"
 _LOGISTIC = re.compile(r"[\w.]*(?:sigmoid|expit)\((.+)\)|1\S* / \(1\S* \+ \w+\.exp\((.+)\)\)")
@@ -89,7 +90,7 @@ def _restated(node: ast.stmt, definition: Definition) -> Iterator[Change]:
         if isinstance(value, ast.Compare):
             assigned = f"{text_of(value.left)} = {text_of(value.comparators[0])}"
             yield Change(assigned, edits.OPERATOR, 1)
-        for name in dict.fromkeys(text_of(n) for n in ast.walk(value) if is_variable(n)):
+        for name in variables_in(value):
             if name in variables:
                 yield Change(f"{name} = {text_of(value)}", KEPT, 2)
     elif isinstance(node, ast.Assign):
@@ -179,6 +180,7 @@ class _Block:
         if not self.is_elif:
             yield from self._moves()
             yield from self._insertions()
+            yield from self._guards()
         if self.index and _has_own_lines(self.siblings[self.index - 1], self.definition):
             yield from self._with_previous()
         if isinstance(self.node, (ast.If, *LOOPS)) and not self.is_elif:
@@ -299,6 +301,31 @@ class _Block:
         if isinstance(node, (ast.Assign, ast.AugAssign, ast.Expr)):
             yield from self._copies()
 
+    def _guards(self) -> Iterator[Edit]:
+        """An update that should be made only sometimes."""
+        node = self.node
+        target = getattr(node, "targets", [None])[0]
+        if not (isinstance(node, (ast.AugAssign, ast.Expr)) or isinstance(target, ast.Subscript)):
+            return
+        variables, own = self.definition.variables(node), variables_in(node)
+        guards: list[tuple[str, str, float]] = []
+        for name, value in variables.items():
+            if name in own and value.kind in ("int", "float"):
+                guards.append((f"{name} != 0", edits.ZERO, 6))
+            elif name in own and value.shape:
+                guards.append((f"len({name}) > 0", edits.ZERO, 6))
+            for other, like in variables.items():
+                if name not in own or value.kind not in ("int", "text") or other == name:
+                    continue
+                if like.kind in ("list", "collection"):
+                    guards += [(f"{name} {test} {other}", BRANCH, 5) for test in ("in", "not in")]
+                elif like.kind == value.kind:
+                    guards.append((f"{name} != {other}", BRANCH, 5.6))
+        indent, body = self._indent(node), textwrap.indent(self._text([node], node), "    ")
+        for condition, kind, cost in guards:
+            patch = Patch(*self._lines([node]), f"{indent}if {condition}:\n{body}")
+            yield self._made(kind, cost, patch)
+
     def _copies(self) -> Iterator[Edit]:
         """A statement that alters an argument needs a copy, made at the top of the function."""
         function, node = self.definition.function, self.node
@@ -370,6 +397,7 @@ def _twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Iter
                 yield from (_edit(definition, [*pair], 3) for pair in itertools.pairwise(members))
     for statement, uses in variables.items():
         yield from _paired_variables(definition, statement, uses)
+        yield from _paired_parts(definition, statement, changes)
         yield from _logs_of_probabilities(definition, statement)
 
 
@@ -409,6 +437,30 @@ def _paired_variables(
                 (node, Change(text, kind, cost)) for old, text in pairs for node in uses[old]
             ]
             yield _edit(definition, changed)
+
+
+def _paired_parts(
+    definition: Definition, statement: ast.stmt, changes: dict[ast.AST, list[Change]]
+) -> Iterator[Edit]:
+    """Two parts of a formula are exchanged, or both are computed where a variable would do."""
+    nodes = [node for node in ast.walk(statement) if isinstance(node, ast.expr) and node in changes]
+    parts = [
+        node
+        for node in nodes
+        if definition.statement_of(node) is statement and not isinstance(node, ast.BinOp)
+        if definition.value(node).kind in ("int", "float", "array")
+    ]
+    parts.sort(key=definition.file.span)
+    for one, two in itertools.combinations(parts[:12], 2):
+        if definition.file.span(one)[1] > definition.file.span(two)[0]:
+            continue
+        if not edits.unlikeness(definition.value(one), definition.value(two)):
+            texts = (Change(text_of(node), edits.ORDER, 4.6) for node in (two, one))
+            yield _edit(definition, list(zip((one, two), texts)))
+        if isinstance(one, ast.Call) and isinstance(two, ast.Call):
+            names = ([c for c in changes[n] if c.kind == edits.VALUE][:4] for n in (one, two))
+            for pair in itertools.product(*names):
+                yield _edit(definition, list(zip((one, two), pair)))
 
 
 def _logs_of_probabilities(definition: Definition, statement: ast.stmt) -> Iterator[Edit]:

@@ -120,7 +120,7 @@ class Definition:
 
     @cached_property
     def mentioned_variables(self) -> set[str]:
-        return {ast.unparse(node) for node in self.expressions if is_variable(node)}
+        return {name for statement in self.body for name in variables_in(statement)}
 
     @cached_property
     def unread(self) -> set[str]:
@@ -144,10 +144,10 @@ class Definition:
         return {ast.unparse(node.target) for node in updates if isinstance(node.op, ast.Add)}
 
     @cached_property
-    def assigned_once(self) -> set[str]:
-        names = (node for node in self.expressions if isinstance(node, ast.Name))
-        counts = Counter(name.id for name in names if isinstance(name.ctx, ast.Store))
-        return {name for name, count in counts.items() if count == 1}
+    def computed(self) -> set[str]:
+        """The variables that are assigned, unlike parameters and the variables of loops."""
+        assignments = (node for node in self.parents if isinstance(node, ast.Assign))
+        return {name for node in assignments for name in variables_in(node.targets[0])}
 
     @property
     def is_attempt(self) -> bool:
@@ -280,6 +280,10 @@ class Definition:
         own = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
         loops = (n for child in own for n in ast.walk(child) if isinstance(n, ast.comprehension))
         return {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
+
+
+def variables_in(tree: ast.AST) -> list[str]:
+    return list(dict.fromkeys(ast.unparse(node) for node in ast.walk(tree) if is_variable(node)))
 
 
 def operations(tree: ast.AST) -> int:

@@ -41,6 +41,7 @@ MISSING_STEP = "whether an operation on this value is missing"
 EXTRA_STEP = "whether every operation here belongs"
 COPY = "whether the original or a copy is changed"
 STABILITY = "what this gives for very large or very small numbers"
+ZERO = "what happens when this is 0 or empty"
 TEXT = "the text or its format"
 LOOP = "how the loop goes on from here"
 NEEDED = "what this statement does to the result"
@@ -221,6 +222,7 @@ def _arithmetic(node: ast.BinOp) -> Iterator[Change]:
         yield Change(f"{left}[:, None] * {right}", SHAPE, 5)
     if isinstance(node.left, ast.UnaryOp) and own in ("+", "-"):
         yield Change(f"-({operand(node.left.operand)} {own} {right})", PARENTHESES, 2.5)
+    yield from _shared_factors(node)
     # An operation that belongs inside the call next to it: sum(r) ** 2 for sum(r ** 2).
     for call, template in ((node.left, f"{{}} {own} {right}"), (node.right, f"{left} {own} {{}}")):
         if isinstance(call, ast.Call) and call.args:
@@ -229,6 +231,23 @@ def _arithmetic(node: ast.BinOp) -> Iterator[Change]:
         elif isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
             inner = template.replace("{}", operand(call.func.value), 1)
             yield Change(_call(call, function=f"({inner}).{call.func.attr}"), PARENTHESES, 3)
+
+
+def _shared_factors(node: ast.BinOp) -> Iterator[Change]:
+    """A factor that belongs to one term of a sum and not to both, or the other way round."""
+    own = SYMBOLS[type(node.op)]
+    for side, other in ((node.left, node.right), (node.right, node.left)):
+        inner = SYMBOLS[type(side.op)] if isinstance(side, ast.BinOp) else ""
+        if not isinstance(side, ast.BinOp) or (own == "/" and side is node.right):
+            continue
+        first, second, rest = operand(side.left), operand(side.right), operand(other)
+        if own in ("*", "/") and inner in ("+", "-"):
+            yield Change(f"{first} {own} {rest} {inner} {second}", PARENTHESES, 2.9)
+            yield Change(f"{first} {inner} {second} {own} {rest}", PARENTHESES, 2.9)
+        elif own in ("+", "-") and inner in ("*", "/"):
+            for term, factor in [(first, second), (second, first)][: 2 if inner == "*" else 1]:
+                terms = (term, rest) if side is node.left else (rest, term)
+                yield Change(f"({f' {own} '.join(terms)}) {inner} {factor}", PARENTHESES, 3.2)
 
 
 def _logic(node: ast.BoolOp | ast.Compare) -> Iterator[Change]:
@@ -388,6 +407,7 @@ def _calls(node: ast.Call) -> Iterator[Change]:
     if name == "len" and count == 1:
         others = [f"{operand(node.args[0])}.{size}" for size in ("shape[1]", "size")]
         yield from (Change(other, SHAPE, 2.5) for other in others)
+        yield Change(f"sum({operand(node.args[0])}.values())", COUNT, 4)
     if name in ("sort", "reverse") and owner and not count:
         remade = "sorted({})" if name == "sort" else "{}[::-1]"
         yield Change(remade.format(", ".join([owner[:-1], *arguments])), FUNCTION, 2.5)
@@ -539,6 +559,9 @@ def _in_place_of_constant(node: ast.Constant, definition: Definition) -> Iterato
         for size in definition.sizes(node):
             yield Change(size, CONSTANT, cost)
             yield from (Change(f"{size} {sign} 1", CONSTANT, cost + 1.5) for sign in "+-")
+    if type(node.value) is float:
+        for part, whole in itertools.permutations(["1", *definition.sizes(node)], 2):
+            yield Change(f"{part} / {whole}", CONSTANT, 5)
 
 
 def _informed_calls(node: ast.Call, definition: Definition) -> Iterator[Change]:
@@ -623,10 +646,15 @@ def _parentheses(node: ast.BinOp) -> Iterator[Change]:
             yield Change(" ".join(opened), PARENTHESES, 2.8)
 
 
+def _is_size(node: ast.expr) -> bool:
+    is_axis = isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") == "shape"
+    return is_axis or called_name(node) == "len" or getattr(node, "attr", "") == "size"
+
+
 def _in_place_of_value(node: ast.expr, definition: Definition) -> Iterator[Change]:
     """A variable or a count in place of something computed."""
     own = definition.value(node)
-    is_count = called_name(node) == "len" or ".shape[" in text_of(node) or is_variable(node)
+    is_count = _is_size(node) or is_variable(node)
     if own.kind == "int" and is_count:
         for size in definition.sizes(node):
             yield Change(size, COUNT, 2.9)
@@ -650,7 +678,11 @@ def _cost_of_adding(node: ast.expr, definition: Definition) -> float:
         cost += 0.5
     if called_name(node) in definition.callable_names:
         cost += 1.5
-    elif is_variable(node) and text_of(node) in definition.assigned_once:
+    elif isinstance(parent, ast.Assign) and is_variable(node):
+        cost -= 0.3  # a second name for a value was meant to be more than that
+    elif isinstance(parent, ast.Assign) and _is_size(node):
+        cost += 1.2  # such a line is rarely wrong, whatever is done with it later
+    elif is_variable(node) and text_of(node) in definition.computed:
         cost += 0.4
     statement = definition.statement_of(node)
     if isinstance(statement, ast.AugAssign) and isinstance(definition.parents[statement], LOOPS):
@@ -669,6 +701,12 @@ def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
     if value.kind in ("array", "int", "float"):
         templates |= _ADDITIONS["numeric"]
         yield from _scalings(node, definition)
+    parent = definition.parents[node]
+    is_divisor = (
+        isinstance(getattr(parent, "op", None), ast.Div) and getattr(parent, "right", node) is node
+    )
+    if is_divisor or called_name(parent).startswith("log"):
+        templates |= _ADDITIONS["divisor or logarithm's argument"]
     if value.kind == "array":
         templates |= _ADDITIONS["matrix" if len(value.shape) > 1 else "vector"]
     numpy = definition.file.alias_of("numpy")
@@ -687,6 +725,11 @@ def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
                 yield Change(f"{own}[{name}]", INDEX, cost)
             if other.kind == "int":
                 yield Change(f"{own}[:{name}]", INDEX, 5.5 - 2.5 * definition.neglect(name))
+    if value.kind in ("int", "text") or (value.kind == "array" and len(value.shape) == 1):
+        for name, other in definition.variables(node).items():  # a position for what stands there
+            if other.kind in ("array", "list", "collection"):
+                saving = (3.7 if is_variable(node) else 2.5) * definition.neglect(name)
+                yield Change(f"{name}[{own}]", INDEX, 5.6 - saving)
     for helper, function in definition.callable_names.items():
         if len(function.args.args) - len(function.args.defaults) == 1:
             yield Change(f"{helper}({own})", MISSING_STEP, 4.4)
@@ -722,12 +765,15 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
         if other.kind == "float" or is_alike or (other.kind == "array" and is_setting):
             cost = (5.2 if other.kind == "float" or is_setting else 6.2) - unread
             # Unlike a count, a rate or a weight is applied where the value is used last.
-            is_use = unread and isinstance(node, ast.Name) and own in definition.assigned_once
+            is_use = unread and isinstance(node, ast.Name) and own in definition.computed
             saving = 1.2 + node.lineno / 1e6 if is_use else 0
             yield Change(f"{own} * {name}", FACTOR, cost - saving)
             yield Change(f"{own} / {name}", FACTOR, cost + 0.6)
         if other.kind == "int" and value.kind == "float":
-            yield Change(f"{own} ** {name}", MISSING_STEP, 6.2 - unread)
+            cost = 4.6 if is_variable(node) else 6.4
+            yield Change(f"{own} ** {name}", MISSING_STEP, cost - unread)
+        if other.kind == "float" and is_variable(node):
+            yield Change(f"(1 - {name}) * {own}", FACTOR, 5.2)
         if other.kind in ("float", "int", "array"):
             cost = 6.6 - unread
             yield from (Change(f"{own} {sign} {name}", TERM, cost) for sign in "+-")
@@ -751,6 +797,10 @@ _ADDITIONS: dict[str, dict[str, tuple[str, float]]] = {
         "np.sign(_)": (MISSING_STEP, 5.4),
         "1 / _": (MISSING_STEP, 5.6),
         "np.maximum(_, 0)": (MISSING_STEP, 5.4),
+    },
+    "divisor or logarithm's argument": {
+        "np.where(_ == 0, 1, _)": (ZERO, 6.5),
+        "_ or 1": (ZERO, 6.5),
     },
     "number": {
         "int(_)": (TYPE, 5),
@@ -783,6 +833,8 @@ _ADDITIONS: dict[str, dict[str, tuple[str, float]]] = {
         "np.append(0, _[1:])": (INDEX, 4),
         "np.linalg.norm(_)": (MISSING_STEP, 5.5),
         "_ / _.sum()": (FACTOR, 5),
+        "_[_ > 0]": (ZERO, 6.8),
+        "np.sort(_)": (ORDER, 6),
         "np.random.permutation(_)": (ORDER, 6),
         "np.unique(_)": (MISSING_STEP, 7),
     },
@@ -796,6 +848,9 @@ _ADDITIONS: dict[str, dict[str, tuple[str, float]]] = {
         "_.sum(axis=0)": (MISSING_STEP, 5),
         "_.sum(axis=1)": (MISSING_STEP, 5),
         "_.mean(axis=0)": (MISSING_STEP, 5),
+        "_.min(axis=1)": (MISSING_STEP, 5.3),
+        "_.max(axis=1)": (MISSING_STEP, 5.3),
+        "_.argmax(axis=1)": (MISSING_STEP, 5.3),
         "_ / _.sum()": (FACTOR, 5),
         "_ - _.max(axis=1, keepdims=True)": (STABILITY, 4.5),
         "np.linalg.inv(_)": (MISSING_STEP, 5.5),

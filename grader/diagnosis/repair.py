@@ -18,6 +18,7 @@ from contextlib import closing, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -28,16 +29,18 @@ from ..sandbox.editing import Rewrite
 from ..sandbox.host import Session
 from ..upload.matching import Upload
 from ..values.compare import Fit
+from ..values.tree import own_numbers
 from .candidates import PARAMETERS, Edit, edits_of
 from .definitions import Code, Definition, Patch, operations, patched
 from .edited_session import EditedSession
+from .edits import FACTOR, SIGN, STABILITY, ZERO
 
 # Budgets, in the steps of `edited_session.py`.
-FOR_ONE_EDIT = 450_000
+FOR_ONE_EDIT = 600_000
 FOR_LEADS = 100_000
 FOR_A_SECOND_EDIT = 80_000  # after each promising first one
 FOR_OTHER_LINES = 40_000  # once a repair is found
-FOR_A_FUNCTION = 750_000
+FOR_A_FUNCTION = 850_000
 FOR_A_SUBMISSION = 3_000_000
 FOR_OBSERVING = 30_000  # a case that takes longer counts as a hang
 LEAST_FOR_A_CASE = 600
@@ -206,7 +209,7 @@ class _Search:
         self.tripwires: list[Trial] = []  # cases on which earlier survivors failed
         self.promising: list[Edit] = []
         self.cleared: set[ast.stmt] = set()
-        self.example, self.hangs = 0, False
+        self.example, self.hangs, self.is_undefined = 0, False, False
         self.most_steps = LEAST_FOR_A_CASE
         self.verifications = 0
         self.still_failing: list[str] = []  # after the first edit that was verified
@@ -318,6 +321,9 @@ class _Search:
         wrong = [index for index in wrong if not _is_large(trial, index)] or wrong[:1]
         best = self.example = verdict.best_example(wrong) if verdict.wrong else wrong[0]
         fault = verdict.cases[best].reply.fault
+        results = own_numbers(verdict.cases[best].result)
+        is_division = bool(fault and "ZeroDivisionError" in fault.types)
+        self.is_undefined = is_division or not np.isfinite(results).all()
         self.hangs = bool(fault and fault.kind in ("timeout", "memory"))
         if self.hangs and _is_large(trial, best):  # it is slow, and no small edit mends that
             return False
@@ -390,6 +396,8 @@ class _Search:
             if sorted(names) == sorted(self.function.parameters):
                 return 4 if names == self.function.parameters else -3
         evidence = 0.0
+        if self.is_undefined and edit.kind in (ZERO, STABILITY):
+            evidence += 3
         if self.passing_run is not None and not definition.ran(edit.node, self.passing_run):
             evidence += 1
         if self.hangs:
@@ -399,6 +407,7 @@ class _Search:
         elif case.reply.fault:
             lines = [(frame.file, frame.line) for frame in case.reply.fault.frames]
             evidence += 0.7 if _line(edit) in lines[-1:] else 0
+            evidence -= 2 if edit.kind in (FACTOR, SIGN) else 0  # these change values alone
         elif case.claim and case.repeats:  # its results are legal, but not random enough
             line = definition.file.lines[_line(edit)[1] - 1]
             texts = " ".join([line, *(patch.text for patch in edit.patches)])
