@@ -714,6 +714,8 @@ def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
         # What the student uses elsewhere, such as an activation, is what they left out here.
         if (call := re.match(r"np(\.\w+\()_", template)) and call[1] in definition.file.text:
             cost = min(cost, 4.2)
+        if template.count("_") > 1 and not is_variable(node):  # nobody writes a formula twice
+            cost += 1
         if numpy or "np." not in template:
             yield Change(template.replace("np.", f"{numpy}.").replace("_", own), kind, cost)
     if value.kind == "int":
