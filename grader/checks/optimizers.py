@@ -119,8 +119,9 @@ long_run = {**exact_tie, "theta": np.array([0.3, -0.2]), "max_steps": 80, "steps
 
 
 def _tiny(rows: int, **settings: Any) -> SearchStrategy[Case]:
-    """Few enough rows and steps to list every schedule, and no two rows alike."""
-    return arguments(_starts((rows, rows), (2, 3), grid=False), gentle, **settings)
+    """Few enough rows and steps to list every schedule, no two rows alike, and both labels."""
+    labels = np.arange(rows) % 2.0
+    return arguments(_starts((rows, rows), (2, 3), grid=False), gentle, y=labels, **settings)
 
 
 def _epochs(rows: int, *epochs: int) -> SearchStrategy[Case]:

@@ -1,8 +1,8 @@
-"""Bugs that show only at a realistic size, or on repeated values."""
+"""Bugs that only well-chosen cases show: large ones, repeated values, both labels."""
 
 import textwrap
 
-from tests.support import losers
+from tests.support import lead, losers
 
 # All are made in one submission, and each must cost its own function points.
 BUGS = {
@@ -52,3 +52,16 @@ def test_each_bug_fails_in_both_halves(grade):
     for hidden in (False, True):
         failed = [row for row in result.rows if row.hidden == hidden and row.score < row.max_score]
         assert {row.function for row in failed} == set(BUGS)
+
+
+def test_shuffling_rows_and_labels_apart_fails_every_check_of_values(grade):
+    source = """
+    def sgd(theta, X, y, lr, epochs, lam, rng):
+        for _ in range(epochs):
+            for x, label in zip(rng.permutation(X), rng.permutation(y)):
+                theta = theta - lr * regularized_gradient(theta, x[None], label[None], lam, "l2")
+        return theta
+    """
+    result = grade(optimizers=source)
+    assert not any(row.score for row in result.rows if row.function == "sgd")
+    assert lead(result, "sgd").mistake != "only-public-cases"
