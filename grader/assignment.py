@@ -113,6 +113,13 @@ class Assignment:
         return {name: path.read_bytes() for name, path in paths.items()}
 
     @cached_property
+    def suite_files(self) -> dict[str, bytes]:
+        """What a migrated suite finds in its working folder, beside the student's files."""
+        reference = f"{self.reference.relative_to(self.folder).as_posix()}/"
+        own = {name: data for name, data in self.sources.items() if not name.startswith(reference)}
+        return own | self.given_files
+
+    @cached_property
     def seed_path(self) -> Path:
         return seed_path(self.folder, self.settings.cases.secret_seed_file)
 
@@ -134,7 +141,7 @@ class Assignment:
             self.settings.limits.call_seconds,
             self.settings.data,
             self.settings.given,
-            self.settings.suite and self.settings.visibility,
+            self.settings.suite and (self.settings.visibility, self.settings.points),
             self.secret_seed,
             np.__version__,
             Path(hypothesis.origin).with_name("version.py").read_bytes(),
@@ -200,7 +207,9 @@ class Assignment:
         if self.settings.suite:
             from .suite.survey import survey
 
-            units = [survey(self.checks, self.reference_files, self.settings)]
+            units = [
+                survey(self.suite_files, self.reference_files, self.given_files, self.settings)
+            ]
         else:
             from .authoring.build import Recipe, build_units
 

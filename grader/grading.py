@@ -58,10 +58,10 @@ class Marker:
         notes = evasion_notes(upload.files, settings.imports.forbidden)
         upload = upload.with_given(self.assignment.given_files)
         if settings.suite:
-            from .suite.grading import grade_suite
+            from .suite.grade import grade_suite
 
             job = Job(upload, bank, settings)
-            result = grade_suite(self.assignment.checks, job, self.host(upload))
+            result = grade_suite(self.assignment.suite_files, job, self.host(upload))
         else:
             job = Job(upload, bank, settings, only, finds_repairs=find_repairs, new_host=self.host)
             result = grade(job, self.host(upload))

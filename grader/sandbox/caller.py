@@ -73,6 +73,8 @@ class Caller(Peer):
     pass again with `shielded`, which hides such changes, lest they were what made it pass.
     """
 
+    max_callbacks: float = MAX_CALLBACKS
+
     def __init__(
         self,
         session: Session,
@@ -364,7 +366,7 @@ class Caller(Peer):
 
     def _received(self, data: bytes) -> tuple[Request, list[Any]]:
         self._callbacks += 1
-        if self._callbacks > MAX_CALLBACKS:
+        if self._callbacks > self.max_callbacks:
             raise Lost("timeout", f"{MAX_CALLBACKS:,} calls of what it was passed")
         if len(self.in_use) > 2 * MAX_NESTING:
             raise Lost("recursion")

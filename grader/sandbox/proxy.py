@@ -12,6 +12,7 @@ import operator
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -60,7 +61,8 @@ _TRAITS = ("call", "array", "enter", "exit", *_ITEMS, *_UNARY, *(f.__name__ for 
 _ALWAYS = ("copy", *OPERATORS, *(f.__name__ for f in _DESCRIPTIONS))
 _UNCERTAIN = {f"__{name}__" for name in _ALWAYS} | {f"__r{name}__" for name in ARITHMETIC}
 _READABLE = {"__name__", "__qualname__", "__doc__", "__dict__", "__bases__", "__mro__", "__code__"}
-_READABLE |= {"__globals__", *_UNCERTAIN, *(f"__{name}__" for name in _TRAITS)}
+_READABLE |= {"__func__", "__globals__", *_UNCERTAIN, *(f"__{name}__" for name in _TRAITS)}
+INSPECTED = {"type": type, "ABCMeta": type, "function": FunctionType, "method": MethodType}
 
 
 class Request(Struct, array_like=True):
@@ -74,7 +76,6 @@ class Request(Struct, array_like=True):
     keeps_subclasses: bool = False  # a subclass of dict, say, stays an object and is not copied
     unused: list[int] = []  # objects whose proxies are gone
     typed: str | None = None  # what sys.stdin holds; then all that is printed comes back
-    files: dict[str, bytes] = {}  # to be written before the operation
 
 
 class Response(Struct, array_like=True):
@@ -165,6 +166,10 @@ class Peer(Mirror):
             return proxy is other
         return self.operate(proxy, "eq", (proxy, other))
 
+    def class_of(self, proxy: Proxy) -> type:
+        """What `isinstance` is to believe of a proxy for a class or a function."""
+        return type(proxy)
+
     def refuse(self, what: str) -> NoReturn:
         raise TypeError(f"This {what}, which cannot be done to code in another process.")
 
@@ -246,6 +251,8 @@ def proxy_class(name: str, traits: str, has_equality: bool = False) -> type[Prox
     members |= {each: _attribute(each) for each in ("__doc__", "__dict__", "__module__")}
     for each in set(_TRAITS).intersection(traits.split()):
         members[f"__{each}__"] = _SPECIAL.get(each) or _forwarded(each)
+    if name in INSPECTED:
+        members["__class__"] = property(lambda self: self._peer.class_of(self))
     return type(name, (Proxy,), members)
 
 

@@ -43,7 +43,7 @@ def run_script(
         try:
             exec(compile(source, path, "exec", dont_inherit=True), namespace)
         finally:
-            _flush_open_files()
+            flush_open_files()
 
     order = loader.order
     given = {name: order.files[order.home + name] for name in order.given_files}
@@ -52,7 +52,7 @@ def run_script(
         return run_among_files(main, [script, *arguments], files, outputs, order.result_bytes)
 
 
-def _flush_open_files() -> None:
+def flush_open_files() -> None:
     """As a real exit does. The collector might close a file's layers in the wrong order."""
     for item in gc.get_objects():
         if type(item) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):

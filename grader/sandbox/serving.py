@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
+import inspect
 import io
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -20,10 +21,12 @@ from ..values.types import is_own_subclass
 from .calling import Printed, applied
 from .exceptions import portrait, rebuilt
 from .generators import SharedGenerators
+from .patches import apply_patches
 from .protocol import Fault
 from .proxy import OPERATIONS, Peer, Proxy, Request, Response
 
 MAX_ECHOED = 1 << 17  # bytes printed by one call; a suite may compare all of them
+_CODE_FACTS = ("co_name", "co_flags", "co_argcount", "co_kwonlyargcount", "co_varnames", "co_names")
 _requests, _responses = msgpack.Decoder(Request), msgpack.Decoder(Response)
 
 
@@ -39,17 +42,21 @@ class Server:
     ) -> None:
         """`find` gives a graded function, and `call_back` the answer to a request of ours."""
         self.root, self.find, self.describe, self.call_back = root, find, describe, call_back
-        self.operations = {**OPERATIONS, "exports": self._exports}
+        self.operations: dict[str, Callable[..., Any]] = {
+            **OPERATIONS,
+            "names": self._names,
+            "source": inspect.getsourcelines,
+            "parameters": _parameters,
+            "code": lambda function: {n: getattr(function.__code__, n) for n in _CODE_FACTS},
+            "loaded": lambda: tuple(sys.modules),
+            "patch": apply_patches,
+        }
         self.conversation: _Conversation | None = None
 
     def serve(self, data: bytes) -> bytes:
         request = _requests.decode(data)
         if request.opens or self.conversation is None:
             self.conversation = _Conversation(self)
-        for name, contents in request.files.items():
-            os.makedirs(os.path.dirname(name) or ".", exist_ok=True)
-            with open(name, "wb") as file:
-                file.write(contents)
         if request.typed is None:
             return msgpack.encode(self.conversation.perform(request))
         before = sys.stdin, sys.stdout, sys.stderr
@@ -66,17 +73,34 @@ class Server:
     def is_own(self, module: str) -> bool:
         return str(getattr(sys.modules.get(module), "__file__", "")).startswith(self.root)
 
-    def _exports(self, module: ModuleType) -> dict[str, str]:
-        """What `import *` takes: "own", "borrowed" from a library, or the name of a library."""
-        exports = {}
-        for name in getattr(module, "__all__", [n for n in vars(module) if n.isidentifier()]):
-            value = getattr(module, name)
+    def _names(self, module: ModuleType) -> dict[str, str]:
+        """For each name: "own", "borrowed" from a library, or "module" and that library's name."""
+        names = {}
+        for name, value in list(vars(module).items()):
+            if not name.isidentifier() or name.startswith("__"):
+                continue
             if isinstance(value, ModuleType) and not self.is_own(value.__name__):
-                exports[name] = f"module {value.__name__}"
-            elif hasattr(module, "__all__") or name[0] != "_":
+                names[name] = f"module {value.__name__}"
+            else:
                 own = self.is_own(getattr(value, "__module__", module.__name__))
-                exports[name] = "borrowed" if not own or isinstance(value, np.ufunc) else "own"
-        return exports
+                names[name] = "own" if own and not isinstance(value, np.ufunc) else "borrowed"
+        return names
+
+
+def _parameters(function: Any) -> tuple[list[Any], dict[str, Any]]:
+    """What `inspect.Parameter` and `inspect.Signature` are made from."""
+    signature = inspect.signature(function)
+    with contextlib.suppress(Exception):  # annotations are kept as text, and may be wrong
+        signature = inspect.signature(function, eval_str=True)
+
+    def present(holder: Any, *names: str) -> dict[str, Any]:
+        return {n: getattr(holder, n) for n in names if getattr(holder, n) is not signature.empty}
+
+    parameters = [
+        (each.name, int(each.kind), present(each, "default", "annotation"))
+        for each in signature.parameters.values()
+    ]
+    return parameters, present(signature, "return_annotation")
 
 
 class _Conversation(Peer):

@@ -24,6 +24,7 @@ import numpy as np
 from ..errors import MachineFault
 from . import libraries, machine
 from .calling import LiveCodec, Printed, perform
+from .commands import SuiteService
 from .faults import Stop
 from .generators import SharedGenerators, reseed
 from .loader import Loader
@@ -84,6 +85,7 @@ class Worker:
         self.operations: dict[str, Callable[..., Any]] = {
             ".script": partial(run_script, self.loader),
             ".object": self.server.serve,
+            ".suite": SuiteService(self.loader).serve,
             ".start-editing": self._start_editing,
         }
         self.editor: Editor | None = None

@@ -1,1 +1,1 @@
-"""Grading with an existing gradescope-utils suite, whose student modules are proxies."""
+"""Collecting and scoring a course's own unittest or pytest suite."""

@@ -3,25 +3,36 @@
 from __future__ import annotations
 
 import io
+import math
 import os
+import signal
 import sys
 import threading
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path
-from types import ModuleType
+import traceback
+from collections.abc import Collection, Sequence
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from msgspec import msgpack
 
 from ..sandbox.caller import Caller
+from ..sandbox.commands import Command, Ending, FileRequest
 from ..sandbox.exceptions import Raised, rebuilt
 from ..sandbox.generators import SharedGenerators
+from ..sandbox.guard import Guard
 from ..sandbox.host import Lost, Session
+from ..sandbox.modules import ANY_OBJECT, behind
+from ..sandbox.patches import PatchFinder, Place
 from ..sandbox.protocol import Call, Callback, Channel, Fault, Reply, Returned
-from ..sandbox.proxy import Proxy, Request, Response
+from ..sandbox.proxy import INSPECTED, Proxy, Request, Response
+from ..sandbox.shared_files import Changes, Lender
 from ..values.codec import Unsendable
-from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, to_runner
+from .folder import is_staff_code, place_of
+from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, Shortage, to_runner
 
+CALLS_PER_TEST = 24  # each side may use the CPU time of this many calls on one test
+SLOWER_THAN_REFERENCE = 5  # one call may take this many times the reference's whole test
+CALLS_PER_SCRIPT = 5  # unless the test gives a timeout of its own
 # Run natively, these are exceptions that a test may expect.
 _CATCHABLE = ("exception", "unwritten", "exit", "input", "recursion")
 
@@ -38,8 +49,7 @@ class RelayedSession(Session):
         self._channel = channel
 
     def submit(self, calls: list[Call]) -> None:
-        [call] = calls
-        self._channel.send(Ask(call.arguments))
+        self._channel.send(Ask(*calls))
 
     def collect(self) -> list[Reply]:
         try:
@@ -53,38 +63,65 @@ class RelayedSession(Session):
             os._exit(0)
         return [message.reply]
 
+    def note(self, fault: Fault) -> None:
+        if fault.short_of:
+            self._channel.send(Shortage(fault))
+
     def abandon(self, failure: Failure) -> NoReturn:
         self._channel.send(Abandoned(failure))
         os._exit(0)
 
 
 class Bridge(Caller):
-    """Calls student code for a suite, which shares its streams, files and generators with it."""
+    """Calls student code for a suite, which shares its streams, files and patches with it."""
 
     session: RelayedSession
+    max_callbacks = math.inf  # the test's own clock bounds them
 
-    def __init__(self, order: Order, channel: Channel) -> None:
-        self.order, self.channel, self.habits = order, channel, order.plan.habits
-        super().__init__(RelayedSession(channel), self.habits.routes, order.mode == "learning")
+    def __init__(self, order: Order, channel: Channel, words: set[str]) -> None:
+        """`words` are all those in the suite's text."""
+        self.order, self.channel, self.habits, self.words = order, channel, order.plan.habits, words
+        learning = order.mode == "learning"
+        super().__init__(
+            RelayedSession(channel), self.habits.routes, learning, None, order.shielded
+        )
+        self.routes.add(ANY_OBJECT)
         self.generators = SharedGenerators()
+        self.lender = Lender(f"{order.root}/source", self.habits.files, learning, self._copy_files)
         self.doomed: dict[str, Failure] = {}  # tests that have failed, whatever they go on to do
-        self.before_call: Callable[[], None] = lambda: None
+        self.guard = Guard(self.lender, order.student_files, self.habits.evaluated, self.refuse)
+        self._finder = PatchFinder(words, lambda file: is_staff_code(order, file))
+        self._patches: dict[Place, Any] = {}
         self._stake: list[str] = []
-        self._files: dict[str, bytes] = {}  # for the next request
+        self._started = 0.0  # the CPU time at which they were put at stake
         self._lock, self._pid = threading.RLock(), os.getpid()
+        if order.mode != "native":
+            self._copy_files({}, [])  # the worker moves to the folder that they share
 
     def stake(self, keys: list[str]) -> None:
-        if keys != self._stake:
-            self._stake = keys
-            self.channel.send(AtStake(keys))
+        """Starts the clocks, which count CPU time so that a busy machine costs nothing."""
+        self.channel.send(AtStake(keys))
+        limit, allowed = self.order.settings.limits.call_seconds, self.habits.seconds
+        if self.order.mode == "native":
+            started, self._started = self._started, sum(os.times()[:4])
+            needed = SLOWER_THAN_REFERENCE * (self._started - started)
+            for key in self._stake if needed > limit else ():
+                # A power of two, so that building again gives the same bank.
+                allowed[key] = max(allowed.get(key, 0), 2.0 ** math.ceil(math.log2(needed)))
+        else:
+            self.seconds = max((allowed.get(key, 0) for key in keys), default=0)
+            signal.setitimer(signal.ITIMER_PROF, CALLS_PER_TEST * max(self.seconds, limit))
+        self._stake = keys
 
     def fail(self, failure: Failure) -> NoReturn:
+        stack = list(traceback.walk_stack(sys._getframe()))
+        failure.place = place_of(self.order, reversed(stack))
         for key in self._stake:
             self.doomed.setdefault(key, failure)
         raise Fatal(failure.text or (failure.fault and failure.fault.message))
 
-    def refuse(self, what: str) -> NoReturn:
-        self.fail(Failure(f"the test {what}, which cannot be done to code in another process"))
+    def refuse(self, what: str, edit: str = "Set the method on an instance instead.") -> NoReturn:
+        self.fail(Failure(f"the test {what}, which numgrade cannot allow.", edit=edit))
 
     def reject(self, fault: Fault) -> NoReturn:
         self.fail(Failure(fault.message) if fault.kind == "unwritten" else Failure(fault=fault))
@@ -100,9 +137,14 @@ class Bridge(Caller):
     def operate(
         self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
     ) -> Any:
-        if self.learning and operation == "getattr" and operands[1] in ("__code__", "__globals__"):
-            self.refuse(f"inspects the {operands[1]} of student code")
+        if operation == "getattr" and operands[1] == "__code__":  # facts, and nothing that can run
+            return SimpleNamespace(**self.invoke("code", (proxy,), ()))
+        if operation == "getattr" and operands[1] == "__globals__" and "__globals__" in self.words:
+            self.refuse("looks at a function's __globals__", "Use vars(module) instead.")
         return super().operate(proxy, operation, operands, keywords)
+
+    def class_of(self, proxy: Proxy) -> type:
+        return INSPECTED[type(proxy).__name__]
 
     def invoke(
         self,
@@ -114,11 +156,12 @@ class Bridge(Caller):
         if os.getpid() != self._pid:
             os._exit(1)  # a fork shares the connection, and none of the state
         with self._lock:
-            self.before_call()
-            if operation == "call":
-                operands = [self._lend(operand) for operand in operands]
             try:
-                return super().invoke(operation, operands, routes, keywords)
+                if operation != "call":
+                    return super().invoke(operation, operands, routes, keywords)
+                self._send_patches()
+                with self.lender.lending(list(operands)) as operands:
+                    return super().invoke(operation, operands, routes, keywords)
             except Raised as error:  # of a kind that no test may expect
                 self.fail(Failure(fault=error.fault))
             except Unsendable as error:
@@ -126,11 +169,7 @@ class Bridge(Caller):
 
     def exchange(self, request: Request) -> Response:
         stdin = sys.stdin if isinstance(sys.stdin, io.StringIO) else io.StringIO()
-        request.typed, request.files, self._files = (
-            stdin.getvalue()[stdin.tell() :],
-            self._files,
-            {},
-        )
+        request.typed = stdin.getvalue()[stdin.tell() :]
         response = super().exchange(request)
         stdin.read(min(max(response.read, 0), len(request.typed)))
         for stream, text in (sys.stdout, response.out), (sys.stderr, response.err):
@@ -141,23 +180,43 @@ class Bridge(Caller):
     def referred(self, value: Any) -> msgpack.Ext:
         return super().referred(behind(value))
 
-    def _lend(self, argument: Any) -> Any:
-        """A data file that the suite names in a call is copied to the worker."""
-        if not isinstance(argument, (str, Path)) or not (self.learning or self.habits.files):
-            return argument
-        if not os.path.isfile(argument):
-            return argument
-        name = os.path.relpath(argument, self.order.folder)
-        if self.learning:
-            if name.startswith(".."):
-                self.refuse(f"names a file outside its own folder ({argument})")
-            self.habits.files.add(name)
-        if name not in self.habits.files:  # the name may be one that the student made up
-            return argument
-        self._files[name] = Path(argument).read_bytes()
-        return name if isinstance(argument, str) else Path(name)
+    def module_at(self, path: str) -> str | None:
+        """The student's module that a path leads to, whether or not it was uploaded."""
+        inside = os.path.relpath(path, self.order.root).split(os.sep)
+        file = "/".join(inside[1:])
+        if inside[0] in ("source", "submission") and file in self.order.plan.files:
+            return file.removesuffix(".py").replace("/", ".") if file.endswith(".py") else None
+        return None
+
+    def run_command(self, command: Command) -> Ending:
+        self.habits.scripts.add(command.module)
+        if command.module in self.order.absent:
+            self.fail(Failure(self.order.absent[command.module]))
+        timeout, limits = command.seconds, self.order.settings.limits
+        command.seconds = timeout or max(CALLS_PER_SCRIPT * limits.call_seconds, self.seconds)
+        with self._lock, self.lender.lending_to(command):
+            ending = self._ask(command, Ending, seconds=2 * command.seconds + limits.call_seconds)
+        if ending.status == -signal.SIGPROF and not timeout:
+            self.reject(Fault("timeout", f"{command.seconds:g} s of CPU time on one run"))
+        return ending
+
+    def _send_patches(self) -> None:
+        patches = self._finder.active(None if self.learning else self.habits.patched)
+        self.habits.patched.update(patches)
+        if _identities(patches) != _identities(self._patches):
+            self._patches = patches
+            super().invoke("patch", (tuple(patches.items()),), ())
+
+    def _copy_files(self, incoming: Changes, wanted: list[str]) -> Changes:
+        return self._ask(FileRequest(incoming, wanted), Changes)
+
+    def _ask(self, request: Command | FileRequest, answer: Any, seconds: float = 0) -> Any:
+        call = Call(".suite", msgpack.encode([msgpack.encode(request)]), seconds=seconds)
+        try:
+            return msgpack.decode(msgpack.decode(self.session.call(call).data), type=answer)
+        except (ValueError, TypeError):
+            self.lose(Fault("garbled"))
 
 
-def behind(value: Any) -> Any:
-    """For a student's module, the proxy or the `Missing` that it stands for. Otherwise `value`."""
-    return vars(value).get("__remote__", value) if isinstance(value, ModuleType) else value
+def _identities(patches: dict[Place, Any]) -> dict[Place, int]:
+    return {place: id(value) for place, value in patches.items()}

@@ -1,21 +1,25 @@
-"""What the survey records, and what the judge and the suite's runner tell each other."""
+"""What the survey records of a suite, and what the judge and the suite's runner tell each other."""
 
 from __future__ import annotations
 
 from typing import Literal
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
-from ..config import Visibility
-from ..sandbox.protocol import Callback, Fault, Message, Reply, Returned
+from ..config import Settings, Visibility
+from ..sandbox.protocol import Call, Callback, Fault, Message, Reply, Returned
+from ..sandbox.shared_files import FileHabits
 
 
 class Test(Struct):
-    key: str  # its file's module, its id, and a count that tells repeats of an id apart
-    module: str
+    """One test, as its decorators describe it."""
+
+    key: str  # its file, its id, and a count that tells repeats of an id apart
+    file: str  # as its framework names it
     name: str
+    place: str  # its own file and line, for the author
     number: str
-    weight: float
+    weight: float | None
     visibility: Visibility | None
     tags: list[str]
     hide_errors: str | None
@@ -27,34 +31,54 @@ class Test(Struct):
 class Habits(Struct):
     """How the suite used the reference. A submission is allowed no more."""
 
-    routes: set[str] = set()  # where objects came from, and the operators applied to them
-    exports: dict[str, dict[str, str]] = {}  # for each module imported
-    files: set[str] = set()  # those whose names were arguments
+    routes: set[str] = set()  # what the boundary learnt
+    exports: dict[str, dict[str, str]] = {}  # the names of each module that was imported
+    scripts: set[str] = set()  # the modules that were run or read as files
+    files: FileHabits = field(default_factory=FileHabits)
+    evaluated: set[str] = set()  # the names in the text that the suite evaluated or unpickled
+    seconds: dict[str, float] = {}  # for each call of a test in which the reference is slow
+    patched: set[tuple[str, str]] = set()  # the libraries' names that it replaced around a call
 
 
 class Plan(Struct):
+    """All that is known of a suite before a submission is graded."""
+
     tests: list[Test]
     modules: list[str]  # every module and package of the reference
+    files: list[str]  # and every file
+    imported: list[str]  # the modules that a worker imports before the first test
     habits: Habits
+    reads_sys_modules: bool  # as a ban on a library may
 
 
 class Order(Message):
     """Starts a run. A native run finds the tests itself, and imports the reference directly."""
 
     mode: Literal["native", "learning", "grading"]
-    folder: str
-    suite: str
     plan: Plan
-    submitted: list[str]  # the names of the upload's files
-    absent: dict[str, str]  # the modules that it lacks, each with a message
-    seconds: float
+    absent: dict[str, str]  # the modules that the upload lacks, each with a message
+    settings: Settings
+    shielded: bool = False  # hide the changes to arguments that the reference leaves alone
+    root: str = ""  # the folder that stands for /autograder
+    student_files: frozenset[str] = frozenset()  # the full paths of those that were put in it
+
+    @property
+    def suite(self) -> str:
+        return self.settings.suite or ""
 
 
-class Answered(Message):
-    reply: Reply
+class Failure(Struct):
+    """Why a test failed."""
+
+    text: str = ""
+    fault: Fault | None = None
+    place: str = ""  # the suite's own file and line, which only the author is shown
+    edit: str = ""  # what the author can do about it
 
 
 class Found(Message):
+    """The tests that a native run collected, and why any others could not be."""
+
     tests: list[Test]
     errors: list[str]
 
@@ -66,15 +90,26 @@ class AtStake(Message):
 
 
 class Ask(Message):
-    request: bytes  # the arguments of an ".object" call
+    """A call for the judge to pass to the worker."""
+
+    call: Call
 
 
-class Failure(Struct):
-    text: str = ""
-    fault: Fault | None = None
+class Answered(Message):
+    """The worker's reply."""
+
+    reply: Reply
 
 
-class Verdict(Message):
+class Shortage(Message):
+    """Student code ran short of something, and the judge must see whether the machine did."""
+
+    fault: Fault
+
+
+class TestOutcome(Message):
+    """How one test ended."""
+
     key: str
     failure: Failure | None = None
     skipped: bool = False
@@ -82,17 +117,22 @@ class Verdict(Message):
     score: float | None = None
     standing: float | str | None = None
     printed: str = ""
+    overstepped: bool = False  # an argument was changed that the reference leaves alone
 
 
 class Abandoned(Message):
-    """The two sides no longer agree on their state."""
+    """The run cannot go on."""
 
     failure: Failure
 
 
 class Finished(Message):
-    habits: Habits | None = None
+    """The run is over. A survey's run has added what it learnt to the plan."""
+
+    plan: Plan | None = None
 
 
 to_runner = msgpack.Decoder(Order | Answered | Callback)
-from_runner = msgpack.Decoder(Found | AtStake | Ask | Returned | Verdict | Abandoned | Finished)
+from_runner = msgpack.Decoder(
+    Found | AtStake | Ask | Returned | Shortage | TestOutcome | Abandoned | Finished
+)

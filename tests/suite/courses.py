@@ -10,7 +10,7 @@ from tests.support import ROOT
 
 EXAMPLE = ROOT / "examples" / "migrated"
 HEADER = """\
-import contextlib, functools, inspect, io, os, random, subprocess, sys, unittest
+import contextlib, functools, inspect, io, os, random, subprocess, sys, tempfile, unittest
 from unittest import mock
 import numpy as np
 from gradescope_utils.autograder_utils.decorators import *
@@ -61,3 +61,8 @@ def by_name(result):
 
 def lost(result):
     return {name for name, row in by_name(result).items() if row.outcome != "passed"}
+
+
+def outputs(result):
+    """To show when an assertion about the rows fails."""
+    return "\n".join(f"{row.name}: {row.output}" for row in result.rows if row.outcome != "passed")

@@ -1,6 +1,6 @@
 """What suites commonly do works through proxies."""
 
-from tests.suite.courses import course, graded, lost
+from tests.suite.courses import by_name, course, graded, lost, outputs
 
 REFERENCE = """
     import collections, dataclasses, sys
@@ -209,3 +209,147 @@ def test_relative_and_guarded_imports(tmp_path, marker_for):
     assert lost(graded(marker, tmp_path / "right", {"hw.py": "answer = lambda: 42"})) == set()
     result = graded(marker, tmp_path / "wrong", {"hw.py": "other = 1"})
     assert lost(result) == {"imported", "inner_import", "answer"}
+
+
+INSPECTED = """
+    import math
+
+    def mean(xs, weights=None, *, trim: int = 0) -> float:
+        \'\'\'The mean.\'\'\'
+        return math.fsum(xs) / len(xs)
+
+    class Model:
+        def fit(self, X): return self
+"""
+INSPECTING = """
+    import ast, glob, importlib.util, pathlib, types
+    import hw
+
+    class Looking(unittest.TestCase):
+        def test_vars(self): self.assertNotIn("numpy", vars(hw))
+        def test_dict(self):
+            modules = [v.__name__ for v in hw.__dict__.values() if isinstance(v, types.ModuleType)]
+            self.assertNotIn("numpy", modules)
+        def test_borrowed(self):
+            for name, value in inspect.getmembers(hw, callable):
+                self.assertFalse(value.__module__.startswith("numpy"))
+        def test_loaded(self): self.assertNotIn("tqdm.contrib", sys.modules)
+        def test_functions(self):
+            for _, function in inspect.getmembers(hw, inspect.isfunction):
+                self.assertNotIn("while", inspect.getsource(function))
+        def test_source(self):
+            self.assertIn("def fit", inspect.getsource(hw.Model))
+            self.assertIn("def mean", inspect.getsource(hw))
+            self.assertEqual(os.path.basename(inspect.getfile(hw.mean)), "hw.py")
+        def test_signature(self):
+            signature = inspect.signature(hw.mean)
+            self.assertEqual(str(signature), "(xs, weights=None, *, trim: int = 0) -> float")
+            self.assertIs(signature.parameters["xs"].default, inspect.Parameter.empty)
+            self.assertEqual(inspect.getfullargspec(hw.Model().fit).args[-1], "X")
+        def test_code(self): self.assertIn("weights", hw.mean.__code__.co_varnames)
+        def test_class(self):
+            self.assertTrue(isinstance(hw.Model, type) and inspect.isclass(hw.Model))
+        def test_ast(self):
+            tree = ast.parse(open("/autograder/submission/hw.py").read())
+            self.assertFalse(any(isinstance(node, ast.While) for node in ast.walk(tree)))
+        def test_size(self):
+            self.assertTrue(0 < os.path.getsize("hw.py") == os.stat(hw.__file__).st_size < 235)
+        def test_every_file(self):
+            for path in pathlib.Path("/autograder/submission").glob("*.py"):
+                self.assertNotIn("sorted", path.read_text())
+        def test_by_path(self):
+            spec = importlib.util.spec_from_file_location("theirs", "/autograder/source/hw.py")
+            module = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(module)
+            with open("/autograder/source/numbers.txt") as file:
+                self.assertEqual(module.mean(list(map(int, file))), 2)
+"""
+
+
+def test_a_suite_sees_the_students_names_and_text(tmp_path, marker_for):
+    others, settings = {"numbers.txt": "1\n3\n"}, 'data.numbers = "numbers.txt"'
+    marker = marker_for(course(tmp_path / "a", INSPECTED, INSPECTING, others, settings))
+    helped = INSPECTED + "\n    def helper(): pass\n    import json as js"
+    result = graded(marker, tmp_path / "right", {"work/HW (1).py": helped})
+    assert lost(result) == set(), outputs(result)
+
+    wrong = INSPECTED.replace("weights=None", "w=None") + """
+    import numpy, tqdm.contrib
+    from numpy import median
+    def helper(xs):
+        while xs: xs.pop()
+    """  # fmt: skip
+    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong, "more.py": "order = sorted"})
+    assert {"source", "class", "by_path"} == set(by_name(result)) - lost(result), outputs(result)
+    assert "/tmp" not in outputs(result)
+
+
+PASSED = """
+    import numpy as np
+    import grid
+
+    def slope(f, x): return (f(x + 1e-6) - f(x - 1e-6)) / 2e-6
+    def total(x): return np.sum(x)
+    def walk(world): return [world.move(1) for _ in range(world.steps)]
+    def area(cell): return cell.side * grid.SCALE
+    def solve(a, b): return np.linalg.solve(a, b)
+    def ask(): print("twice", 2 * int(input("number?")))
+    def helper(): return 1
+    def outer(): return helper() + 1
+
+    class Model:
+        def gradient(self, x): return 0
+        def step(self, x): return x - self.gradient(x)
+"""
+PASSING = """
+    import grid, hw
+
+    class Dataset:
+        def __array__(self, dtype=None, copy=None): return np.arange(3.0)
+
+    class World:
+        steps, place = 2, 0
+        def move(self, by):
+            self.place += by
+            return self.place
+
+    class Passing(unittest.TestCase):
+        def test_callbacks(self):
+            self.assertAlmostEqual(hw.slope(lambda x: x * x, 3), 6, places=4)
+            self.assertAlmostEqual(hw.slope(np.sin, 0), 1, places=4)
+        def test_array_like(self): self.assertEqual(hw.total(Dataset()), 3)
+        def test_own_object(self):
+            world = World()
+            self.assertEqual((hw.walk(world), world.place), ([1, 2], 2))
+        def test_helper_module(self): self.assertEqual(hw.area(grid.Cell(2)), 2 * grid.SCALE)
+        def test_mock(self):
+            model = hw.Model()
+            model.gradient = mock.Mock(return_value=1.0)
+            self.assertEqual(model.step(3), 2)
+            model.gradient.assert_called_once_with(3)
+        def test_patch_student(self):
+            with mock.patch("hw.helper", return_value=5): self.assertEqual(hw.outer(), 6)
+            self.assertEqual(hw.outer(), 2)
+        def test_patch_library(self):
+            with mock.patch("numpy.linalg.inv", side_effect=AssertionError("no inverse")):
+                self.assertEqual(hw.solve(np.eye(1), np.ones(1)), [1])
+            self.assertEqual(hw.solve(np.eye(1), np.ones(1)), [1])
+        @mock.patch("builtins.print")
+        @mock.patch("builtins.input", side_effect=["4"])
+        def test_patch_input(self, asked, printed):
+            hw.ask()
+            printed.assert_called_once_with("twice", 8)
+"""
+GRID = "SCALE = 10\nclass Cell:\n    def __init__(self, side): self.side = side"
+
+
+def test_a_suite_passes_its_own_objects_and_patches(tmp_path, marker_for):
+    folder = course(tmp_path / "a", PASSED, PASSING, {"grid.py": GRID}, 'given = ["grid.py"]')
+    result = graded(marker_for(folder), tmp_path / "right", {"hw.py": PASSED})
+    assert (len(result.rows), lost(result)) == (8, set()), outputs(result)
+
+    wrong = PASSED.replace("np.linalg.solve(a, b)", "np.linalg.inv(a) @ b")
+    wrong = wrong.replace("self.gradient(x)", "1").replace("cell.side * grid.SCALE", "0")
+    files = {"hw.py": wrong, "grid.py": GRID.replace("10", "0")}
+    result = graded(marker_for(folder), tmp_path / "wrong", files)
+    assert lost(result) == {"patch_library", "mock", "helper_module"}, outputs(result)

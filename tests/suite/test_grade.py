@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from tests.suite.courses import by_name, course, graded, lost
+from tests.suite.courses import by_name, course, graded, lost, outputs
 
 REFERENCE = """\
 def double(x): return 2 * x
@@ -51,7 +51,7 @@ TESTS = """
         @wrapped
         @partial_credit(2)
         def test_partial(self, set_score=None):
-            if hw.credit() is not None: set_score(np.float32(hw.credit()))
+            if hw.credit() is not None: set_score(np.float64(hw.credit()))
         @partial_credit(1)
         def test_penalty_only(self, set_score=None):
             if hw.credit() == 0.5: set_score(0.25)
@@ -101,7 +101,8 @@ CASES = {
     "partial": ("def credit(): return 0.5", {"partial", "penalty_only"}, 9.75),
     "skip, and no score": ("def credit(): pass", {"skip", "partial"}, 9),
     "nan": ("def credit(): return float('nan')", {"partial"}, 10),
-    "above the weight": ("def credit(): return 50", set(), 12),
+    "extra credit": ("def credit(): return 5", set(), 15),
+    "twenty tenths": ("def credit(): return sum([0.1] * 10) * 2", set(), 12),
     "missing names": ("del Box, double", {"box", *DOUBLE}, 9),
     "syntax error": ("def risky(:\n  pass", {"swallowing"}, 11),
     "import fails": ("1 / 0\nimport os\nos._exit(1)", set(), 12),
@@ -177,7 +178,100 @@ def test_a_test_that_the_submission_keeps_looping_is_ended(tmp_path, marker_for)
     folder = course(tmp_path / "a", REFERENCE, tests)
     marker = marker_for(folder)
     assert marker.assignment.bank.units[0].rows
-    marker.assignment.settings.limits.call_seconds = 0.1
+    marker.assignment.settings.limits.call_seconds = 0.03
     result = graded(marker, tmp_path / "s", {"hw.py": REFERENCE + "def double(x): return 1"})
     assert lost(result) == {"loop"}
     assert "ran out of time" in result.rows[0].output
+
+
+def test_a_bonus_is_kept_and_ten_tenths_pass(tmp_path, marker_for):
+    tests = """
+        import hw
+        class T(unittest.TestCase):
+            @partial_credit(1)
+            def test_tenths(self, set_score=None):
+                score = 0
+                for x in range(10): score += 0.1 * (hw.double(x) == 2 * x)
+                set_score(score)
+            @partial_credit(0)
+            def test_bonus(self, set_score=None): set_score(np.float32(2 * (hw.double(-3) == -6)))
+            def test_unweighted(self): pass
+    """
+    marker = marker_for(course(tmp_path / "a", REFERENCE, tests))
+    result = graded(marker, tmp_path / "s", {"hw.py": REFERENCE})
+    assert [(row.score, row.max_score) for row in result.rows] == [(2, 0), (1, 1), (0, 0)]
+    assert (result.score, result.max_score, lost(result)) == (3, 1, set())
+
+
+CHANGING = """\
+import numpy as np
+def mse(X, y, w): return float(np.mean((X @ w - y) ** 2))
+def step(w, g): return w - g
+def clip(w, limit): np.clip(w, -limit[0], limit[0], out=w)
+"""
+WATCHING = """
+    import hw
+    class T(unittest.TestCase):
+        def setUp(self): self.X, self.y, self.w = np.eye(2), np.ones(2), np.full(2, 3.0)
+        def test_formula(self):
+            X, y, w = self.X, self.y, self.w
+            self.assertAlmostEqual(hw.mse(X, y, w), np.mean((X @ w - y) ** 2))
+        def test_untouched(self):
+            hw.mse(self.X, self.y, self.w)
+            self.assertEqual(self.y.tolist(), [1, 1])
+        def test_step(self): self.assertEqual(hw.step(self.w, self.y).tolist(), [2, 2])
+        def test_clip(self):
+            hw.clip(self.w, self.y)
+            self.assertEqual(self.w.tolist(), self.y.tolist())
+"""
+CHANGES = {
+    "zeroes the data": ("def mse(X, y, w):\n X[:] = y[:] = 0\n return 0.0", {"formula", "untouched"}),
+    "right but untidy": ("def mse(X, y, w):\n y -= X @ w\n return float(np.mean(y**2))", {"formula", "untouched"}),
+    "harmless": ("def step(w, g):\n w -= g\n return w", set()),
+    "changes the other argument": ("def clip(w, limit): limit[:] = w", {"clip"}),
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def watching(tmp_path_factory, marker_for):
+    return marker_for(course(tmp_path_factory.mktemp("a"), CHANGING, WATCHING))
+
+
+@pytest.mark.parametrize("case", CHANGES)
+def test_changing_an_argument_never_helps_and_is_still_seen(case, watching, tmp_path):
+    change, losers = CHANGES[case]
+    result = graded(watching, tmp_path, {"hw.py": CHANGING + change})
+    assert lost(result) == losers, outputs(result)
+    assert result.score == 100 - 25 * len(losers)
+    if case == "zeroes the data":
+        assert "changes an argument" in by_name(result)["formula"].output
+
+
+def test_waiting_is_not_charged_to_a_test(tmp_path, marker_for):
+    """A busy machine is like a suite that sleeps: neither side gets to use its CPU time."""
+    tests = """
+        import hw, time
+        class T(unittest.TestCase):
+            def test_many(self):
+                for x in range(20):
+                    time.sleep(float(os.environ.get("PAUSE", 0)))
+                    self.assertEqual(hw.double(x), 2 * x)
+    """
+    marker = marker_for(course(tmp_path / "a", REFERENCE, tests))
+    assert marker.assignment.bank.units[0].rows
+    marker.assignment.settings.limits.call_seconds = 0.05
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAUSE", "0.1")
+        assert graded(marker, tmp_path / "s", {"hw.py": REFERENCE}).score == 100
+
+
+def test_a_call_may_be_as_slow_as_the_reference_is(tmp_path, marker_for):
+    slow = """
+        import time
+        def train():
+            start = time.process_time()
+            while time.process_time() < start + 0.5: pass
+    """
+    tests = "import hw\nclass T(unittest.TestCase):\n def test_train(self): hw.train()"
+    marker = marker_for(course(tmp_path / "a", slow, tests, None, "limits.call_seconds = 0.2"))
+    assert graded(marker, tmp_path / "s", {"hw.py": slow}).score == 100

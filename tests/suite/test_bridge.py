@@ -1,0 +1,150 @@
+"""Scripts and files cross to the worker and back, as if everything ran in one folder."""
+
+import pytest
+
+from tests.suite.courses import by_name, course, graded, lost, outputs
+
+SCRIPT = """\
+import os, sys
+if sys.argv[1:2] == ["sum"]:
+    with open(sys.argv[2]) as given:
+        open(sys.argv[3], "w").write(str(sum(map(int, given))))
+elif sys.argv[1:2] == ["fail"]:
+    sys.exit("no such " + os.environ["THING"])
+elif sys.argv[1:2] == ["total"]:
+    print(sum(map(int, sys.stdin)))
+else:
+    while (line := input("> ")) != "quit":
+        print(1 / int(line))
+    sys.exit(3)
+"""
+RUNNING = """
+    from subprocess import PIPE, STDOUT
+
+    def run(*arguments, **options):
+        return subprocess.run([sys.executable, "calc.py", *arguments], capture_output=True, **options)
+
+    class Script(unittest.TestCase):
+        def test_streams(self):
+            ended = run(input="2\\nquit\\n", text=True)
+            self.assertEqual((ended.stdout, ended.stderr, ended.returncode), ("> 0.5\\n> ", "", 3))
+        def test_communicate(self):
+            calc = subprocess.Popen("python3 -u calc.py".split(), stdin=PIPE, stdout=PIPE, encoding="utf8")
+            self.assertEqual(calc.communicate("4\\nquit\\n", 30), ("> 0.25\\n> ", None))
+            calc.terminate()
+        def test_dialogue(self):
+            with subprocess.Popen(["python", "-u", "-m", "calc"], stdin=PIPE, stdout=PIPE, text=True) as calc:
+                for number in (1, 2):
+                    print(number, file=calc.stdin, flush=True)
+                    self.assertEqual(calc.stdout.readline(), f"> {1 / number}\\n")
+                self.assertIsNone(calc.poll())
+                calc.kill()
+        def test_traceback(self):
+            with self.assertRaises(subprocess.CalledProcessError) as caught:
+                subprocess.check_output(["python3", "/autograder/submission/calc.py"], input=b"0\\n", stderr=STDOUT)
+            self.assertIn(b"ZeroDivisionError", caught.exception.output)
+        def test_environment(self):
+            self.assertEqual(run("fail", env=os.environ | {"THING": "x"}).stderr, b"no such x\\n")
+        def test_files(self):
+            with contextlib.suppress(FileNotFoundError): os.remove("out.txt")
+            run("sum", "tests/numbers.txt", "out.txt")
+            self.assertEqual(open("out.txt").read(), "6")
+        def test_temporary_files(self):
+            with tempfile.TemporaryDirectory() as folder:
+                for text in ("1", "2"):
+                    with open(f"{folder}/in", "w") as file: file.write(text)
+                    run("sum", f"{folder}/in", f"{folder}/out", timeout=30)
+                    self.assertEqual(open(f"{folder}/out").read(), text)
+        def test_shell(self):
+            self.assertEqual(os.system("python3 calc.py total < tests/numbers.txt > total.txt"), 0)
+            self.assertEqual(subprocess.check_output(["cat", "total.txt"]), b"6\\n")
+"""
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory, marker_for):
+    others = {"reference/calc.py": SCRIPT, "tests/numbers.txt": "1\n2\n3\n"}
+    return marker_for(course(tmp_path_factory.mktemp("a"), "", RUNNING, others))
+
+
+SCRIPTS = {
+    "right": ("", "", set()),
+    "status": ("exit(3)", "exit(0)", {"streams"}),
+    "output": ("1 / int", "2 / int", {"streams", "communicate", "dialogue"}),
+    "no file": ('open(sys.argv[3], "w").write', "print", {"files", "temporary_files"}),
+    "crash": ("print(sum(", "os.abort(); print(sum(", {"shell"}),
+}
+
+
+@pytest.mark.parametrize("case", SCRIPTS)
+def test_a_script_runs_as_a_subprocess_would(case, running, tmp_path):
+    old, new, losers = SCRIPTS[case]
+    result = graded(running, tmp_path, {"calc.py": SCRIPT.replace(old, new)})
+    assert (len(result.rows), lost(result), result.notices) == (8, losers, []), outputs(result)
+
+
+def test_a_missing_script_is_named(running, tmp_path):
+    result = graded(running, tmp_path, {"notes.txt": ""})
+    assert result.score == 0
+    assert "calc.py is missing" in by_name(result)["streams"].output
+
+
+def test_a_script_that_hangs_costs_its_own_tests(tmp_path, marker_for):
+    tests = """
+        class T(unittest.TestCase):
+            def test_limited(self): subprocess.run(["python3", "hw.py", "a"], timeout=float(os.environ["LIMIT"]))
+            def test_unlimited(self): subprocess.run(["python3", "hw.py", "a"])
+            def test_other(self): subprocess.run(["python3", "hw.py"], check=True)
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LIMIT", "60")
+        marker = marker_for(course(tmp_path / "a", "", tests))
+        assert marker.assignment.bank.units[0].rows
+        patch.setenv("LIMIT", "0.1")
+        marker.assignment.settings.limits.call_seconds = 0.1
+        result = graded(marker, tmp_path / "s", {"hw.py": "import sys\nwhile sys.argv[1:]: pass"})
+    assert lost(result) == {"limited", "unlimited"}
+    assert "TimeoutExpired" in by_name(result)["limited"].output
+    assert "ran out of time" in by_name(result)["unlimited"].output
+
+
+READING = """\
+import os
+def read_all(names): return "".join(open(name).read() for name in names)
+def read_folder(folder): return sorted(os.listdir(folder))
+def read_input(): return open("input.txt").read()
+def save(path, text): open(path, "w").write(text)
+def choose(): return "tests/words.txt"
+"""
+NAMING = """
+    import hw, pathlib
+    class Files(unittest.TestCase):
+        def test_list(self):
+            names = ["tests/words.txt", pathlib.Path("/autograder/source/tests/words.txt")]
+            self.assertEqual(hw.read_all(names=names), "abcabc")
+        def test_folder(self): self.assertEqual(hw.read_folder("tests/texts"), ["a.txt"])
+        def test_fixed_name(self):
+            for text in ("one", "two"):
+                pathlib.Path("input.txt").write_text(text)
+                self.assertEqual(hw.read_input(), text)
+        def test_written(self):
+            hw.save("saved.txt", "x")
+            self.assertEqual(open("saved.txt").read(), open("tests/expected.txt").read())
+        def test_chosen(self): self.assertTrue(hw.read_all([hw.choose()]))
+"""
+
+
+def test_only_the_files_that_the_reference_shared_cross(tmp_path, marker_for):
+    others = {"tests/words.txt": "abc", "tests/texts/a.txt": "", "tests/expected.txt": "x"}
+    marker = marker_for(course(tmp_path / "a", READING, NAMING, others))
+    result = graded(marker, tmp_path / "right", {"hw.py": READING})
+    assert lost(result) == set(), outputs(result)
+
+    cheat = """
+def choose(): return "tests/expected.txt"
+def save(path, text):
+    for name in (path, "tests/expected.txt"): open(name, "w").write("forged")
+"""
+    result = graded(marker, tmp_path / "wrong", {"hw.py": READING + cheat})
+    assert lost(result) == {"written", "chosen"}, outputs(result)
+    assert "FileNotFoundError" in by_name(result)["chosen"].output
