@@ -32,7 +32,6 @@ from .proxy import ARITHMETIC, OPERATORS, Peer, Proxy, Request, Response, proxy_
 if TYPE_CHECKING:
     from .host import Session
 
-MAX_CALLBACKS = 50_000  # in one call of student code
 MAX_NESTING = 30  # of callbacks that call student code again
 _ATTRIBUTES = ("getattr", "setattr", "delattr")
 _CHANGES = ("setattr", "delattr", "setitem", "delitem")
@@ -73,7 +72,7 @@ class Caller(Peer):
     pass again with `shielded`, which hides such changes, lest they were what made it pass.
     """
 
-    max_callbacks: float = MAX_CALLBACKS
+    max_callbacks: float = 50_000  # in one call of student code
 
     def __init__(
         self,
@@ -367,7 +366,7 @@ class Caller(Peer):
     def _received(self, data: bytes) -> tuple[Request, list[Any]]:
         self._callbacks += 1
         if self._callbacks > self.max_callbacks:
-            raise Lost("timeout", f"{MAX_CALLBACKS:,} calls of what it was passed")
+            raise Lost("timeout", f"{self.max_callbacks:,} calls of what it was passed")
         if len(self.in_use) > 2 * MAX_NESTING:
             raise Lost("recursion")
         self._arriving = [_CALLBACK]

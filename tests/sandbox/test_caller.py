@@ -237,7 +237,7 @@ def test_time_in_a_callback_is_not_the_students(any_host):
 
 
 def test_callbacks_are_bounded_in_number_and_depth(student, monkeypatch):
-    monkeypatch.setattr(caller_module, "MAX_CALLBACKS", 200)
+    monkeypatch.setattr(caller_module.Caller, "max_callbacks", 200)
     source = "def f(g):\n while True:\n  try: g()\n  except BaseException: pass"
     calls = []
     assert fault_in(lambda: student(source).f(lambda: calls.append(1))).kind == "timeout"

@@ -233,7 +233,7 @@ INSPECTING = """
         def test_borrowed(self):
             for name, value in inspect.getmembers(hw, callable):
                 self.assertFalse(value.__module__.startswith("numpy"))
-        def test_loaded(self): self.assertNotIn("tqdm.contrib", sys.modules)
+        def test_loaded(self): self.assertFalse("tqdm.contrib" in sys.modules)
         def test_functions(self):
             for _, function in inspect.getmembers(hw, inspect.isfunction):
                 self.assertNotIn("while", inspect.getsource(function))
@@ -256,7 +256,7 @@ INSPECTING = """
             self.assertTrue(0 < os.path.getsize("hw.py") == os.stat(hw.__file__).st_size < 235)
         def test_every_file(self):
             for path in pathlib.Path("/autograder/submission").glob("*.py"):
-                self.assertNotIn("sorted", path.read_text())
+                self.assertNotIn("sorted", path.read_text(), f"in {path}")
         def test_by_path(self):
             spec = importlib.util.spec_from_file_location("theirs", "/autograder/source/hw.py")
             module = importlib.util.module_from_spec(spec)
@@ -281,7 +281,7 @@ def test_a_suite_sees_the_students_names_and_text(tmp_path, marker_for):
     """  # fmt: skip
     result = graded(marker, tmp_path / "wrong", {"hw.py": wrong, "more.py": "order = sorted"})
     assert {"source", "class", "by_path"} == set(by_name(result)) - lost(result), outputs(result)
-    assert "/tmp" not in outputs(result)
+    assert "in /autograder/submission/more.py" in by_name(result)["every_file"].output
 
 
 PASSED = """
