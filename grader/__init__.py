@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         reals,
         regression_problems,
         seeded,
+        tensors,
         vectors,
     )
     from .errors import AuthorError
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
 _HOMES = {
     ".authoring.discover": "data_file",
     ".authoring.strategies": "Numbers always_small arguments classification_problems generators "
-    "growing reals regression_problems seeded vectors",
+    "growing reals regression_problems seeded tensors vectors",
     ".errors": "AuthorError",
     ".kinds.answer": "answer",
     ".kinds.body": "figure holds matches",

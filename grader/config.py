@@ -79,6 +79,10 @@ class Imports(Table):
         default_factory=lambda: ["sklearn", "statsmodels", "torch", "jax", "scipy.optimize"]
     )
 
+    def __post_init__(self) -> None:
+        """A package that is listed as available is no longer forbidden."""
+        self.forbidden = [name for name in self.forbidden if name not in self.available]
+
 
 class Late(Table):
     """The penalty for handing in late."""

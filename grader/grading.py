@@ -15,7 +15,7 @@ from .result import Result
 from .sandbox.confined import ConfinedHost
 from .sandbox.forkserver import ForkServer
 from .sandbox.host import Host
-from .sandbox.libraries import evasion_notes
+from .sandbox.libraries import evasion_notes, preload
 from .upload.matching import Upload, read_upload
 from .upload.sources import source_of
 
@@ -32,6 +32,7 @@ class Marker:
         self.assignment, self._spawner, self._width = assignment, spawner, width
         if spawner:
             spawner.protect([*assignment.secrets, *secrets], assignment.settings.imports.available)
+            preload(assignment.settings.imports.available)  # while the fork server does the same
 
     def read(self, path: Path) -> Upload:
         bank = self.assignment.bank

@@ -29,6 +29,7 @@ from ..kinds.reference import Alternative, Reference
 from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
+from ..sandbox.generators import reseed
 from ..sandbox.protocol import Barred
 from ..upload.sources import fingerprint, source_of
 from ..values.codec import Rng, encode
@@ -87,7 +88,7 @@ def _built_functions(recipe: Recipe, tasks: list[tuple[str, str]]) -> list[bytes
 
 
 def try_locally(trial: Trial, reference: Reference) -> Verdict:
-    np.random.seed(0)
+    reseed()
     session = reference.session()
     session.submit(trial.calls)
     return trial.judge(session)

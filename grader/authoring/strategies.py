@@ -9,6 +9,7 @@ Most cases are small, so that a student can read them. A few are drawn at a real
 
 from __future__ import annotations
 
+import importlib
 import re
 import sys
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from hypothesis.strategies import SearchStrategy
 
 from ..kinds.spec import Case
 from ..values.codec import Rng
+from ..values.functions import with_items
 
 T = TypeVar("T")
 Mode = Literal["tall", "wide", "long"]
@@ -120,6 +122,18 @@ def arguments(*bundles: SearchStrategy[Case], **named: Any) -> SearchStrategy[Ca
         return joined | dict(zip(named, draws[len(bundles) :]))
 
     return st.builds(join, *bundles, *strategies.values())
+
+
+def tensors(strategy: SearchStrategy[T]) -> SearchStrategy[T]:
+    """Turns the arrays that a strategy gives into PyTorch's tensors, with floats as float32."""
+    torch = importlib.import_module("torch")
+
+    def converted(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return with_items(value, converted)
+        return torch.tensor(value, dtype=torch.float32 if value.dtype.kind == "f" else None)
+
+    return strategy.map(converted)
 
 
 def growing(

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from ..errors import AuthorError, MachineFault, Refusal
 from ..sandbox.caller import Caller, Missing, as_data
 from ..sandbox.exceptions import Raised
+from ..sandbox.generators import SharedGenerators, reseed
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
 MAX_TRANSCRIPT = 8
 Form = tuple[tuple[int, ...], str] | None  # the shape and dtype of a result that is an array
 Body = Callable[..., Any]
+_DRAWS = re.compile(r"seed\(|torch\.rand")
 
 
 def holds(
@@ -333,6 +335,9 @@ class _StudentCaller(Caller):
         super().__init__(session, self.trial.routes, learning, self._note, shielded)
         self.case = self.trial.cases[index]
         self.seconds = self.case.seconds
+        if _DRAWS.search(self.trial.source):  # keeping generators in step slows every call
+            reseed()
+            self.generators = SharedGenerators()
         self.transcript: list[Call] = []
         self.graded_call: Call | None = None
         self.last, self.printed = Reply(), ""

@@ -9,30 +9,28 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..errors import AuthorError
+from ..sandbox.calling import is_autograd_function
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
-from ..values.codec import decode, encode
 from ..values.compare import TINY, Expected, Margin, Part
 from ..values.tree import MISFIT, as_array, leaves, walk
-from ..values.types import mapped_floats, plain
+from ..values.types import plain
+from .backward import BackwardSpec, is_backward_pass
 from .compare import CompareSpec
 from .spec import Case, Category, Names, Spec
+from .stencil import OFFSETS, WEIGHTS, first_part, largest_error, stencil, step_for, with_argument
 from .trial import CaseResult, Evidence, StoredCase, Trial, Verdict, side_by_side, value_of
 
 if TYPE_CHECKING:
     from .reference import Reference
     from .spec import Cases
 
-# The five-point rule, whose error falls with the fourth power of the step.
-OFFSETS = (-2, -1, 1, 2)
-WEIGHTS = np.array([1, -8, 8, -1]) / 12
-
 
 def gradient(
     function: Any,
     of: Any,
-    cases: Cases,
+    cases: Cases | None = None,
     *,
     wrt: Names | None = None,
     title: str = "",
@@ -48,7 +46,19 @@ def gradient(
     Example: `gradient(loss_gradient, loss, regression_problems())`. The derivative is with respect
     to the first argument, or those that `wrt` names. If `function` returns several gradients, such
     as `(dW, db)`, each is matched to its argument.
+
+    `function` may be a backward pass, as in `gradient(dense_backward, dense_forward, batches)`. It
+    is then given an upstream gradient and the cache that the student's own forward pass returned.
+    A `torch.autograd.Function` is its own forward pass: `gradient(Swish, batches)`.
     """
+    if cases is None and is_autograd_function(function):
+        of, cases = function, of
+    if cases is None:
+        raise AuthorError("`gradient` needs a function, what it is the gradient of, and cases.")
+    if is_backward_pass(function, of):
+        return BackwardSpec.stated(
+            locals(), f"gives the gradients of {'its forward' if of is function else of.__name__}"
+        )
     return DerivativeSpec.stated(locals(), f"is the gradient of {of.__name__}")
 
 
@@ -89,7 +99,7 @@ class DerivativeCase(StoredCase):
         claimed = next(
             walk(np.zeros(self.shape), self.part.within(value_of(replies[0].data)))
         ).given
-        heights = as_array([_height(value_of(reply.data)) for reply in replies[1:]])
+        heights = as_array([first_part(value_of(reply.data)) for reply in replies[1:]])
         if claimed is MISFIT or heights is None or heights.size != len(OFFSETS) * claimed.size:
             return None
         if heights.dtype.kind in "cO" or claimed.dtype.kind in "cO":
@@ -102,9 +112,9 @@ class DerivativeCase(StoredCase):
     def moved(self, point: np.ndarray) -> DerivativeCase:
         """This case at another point. With no reference there, the allowance is generous."""
         own, other = self.calls[:2]
-        calls = [_with_argument(own, self.argument, point)]
+        calls = [with_argument(own, self.argument, point)]
         calls += stencil(
-            _with_argument(other, self.its_argument, point), self.its_argument, self.step
+            with_argument(other, self.its_argument, point), self.its_argument, self.step
         )
         return replace(self, calls=calls, allowance=max(tolerances.NEAR, self.allowance))
 
@@ -128,7 +138,7 @@ class DerivativeTrial(Trial, kw_only=True):
             failed = [reply for reply in replies if reply.fault]
             came = CaseResult(case.calls[0], failed[-1] if failed else replies[0])
             came.result = None if failed else case.both_ways(replies)
-            share = _error(came.result) / case.allowance
+            share = largest_error(came.result) / case.allowance
             verdict.used = max(verdict.used, share)
             if share > 1:
                 came.fits = self.all_wrong
@@ -172,10 +182,7 @@ class DerivativeSpec(Spec, kw_only=True):
             return
         pieces = _pieces(result)
         arrays = {name: plain(value) for name, value in case.items() if _is_variable(value)}
-        largest = max(
-            [1.0, *(leaves(array)[0].size for array in arrays.values() if np.ndim(array))]
-        )
-        step, found = 0.01 / largest, False
+        step, found = step_for(arrays.values()), False
         for name in self._varied(case, [name for name in arrays if name in inner], len(pieces) > 1):
             position = list(inner).index(name)
             calls = [self.call(case), *stencil(other.call(inner), position, step)]
@@ -194,8 +201,8 @@ class DerivativeSpec(Spec, kw_only=True):
                 )
                 for path, shape in pieces.items()
             ]
-            best = min(options, key=lambda option: _error(option.both_ways(replies)))
-            error = _error(best.both_ways(replies))
+            best = min(options, key=lambda option: largest_error(option.both_ways(replies)))
+            error = largest_error(best.both_ways(replies))
             # Whatever passes the values checks of both functions passes this one.
             inherited = slope_slack + 2 * height_slack / step
             if error <= 1e-3 * max(leaves(best.part.within(result))[0].size, 1) + inherited:
@@ -221,26 +228,6 @@ class DerivativeSpec(Spec, kw_only=True):
         return names
 
 
-def stencil(call: Call, varied: int, step: float) -> list[Call]:
-    """The call at each point that the five-point rule needs, for every coordinate."""
-    point = np.asarray(plain(decode(call.arguments)[varied]))
-    return [
-        _with_argument(call, varied, point + offset * step * unit.reshape(point.shape))
-        for unit in np.eye(point.size)
-        for offset in OFFSETS
-    ]
-
-
-def _with_argument(call: Call, position: int, numbers: np.ndarray) -> Call:
-    """The argument keeps its type and its dtype."""
-    arguments = decode(call.arguments)
-    if np.asarray(plain(arguments[position])).dtype.kind == "f":
-        arguments[position] = mapped_floats(arguments[position], lambda _: numbers)
-    else:
-        arguments[position] = numbers
-    return replace(call, arguments=encode(arguments), watched=False)
-
-
 def _is_variable(value: Any) -> bool:
     return isinstance(plain(value), (np.ndarray, float))
 
@@ -248,19 +235,6 @@ def _is_variable(value: Any) -> bool:
 def _pieces(result: Any) -> dict[tuple[Any, ...], tuple[int, ...]]:
     """The shape of each array in a result, by its path."""
     return {leaf.path: leaf.expected.shape for leaf in leaves(result) if leaf.is_numeric}
-
-
-def _height(value: Any) -> Any:
-    """A function may return its value first, and a cache or its gradient after it."""
-    return value[0] if isinstance(value, tuple) and value else value
-
-
-def _error(pair: tuple[np.ndarray, np.ndarray] | None) -> float:
-    if pair is None:
-        return np.inf
-    with np.errstate(all="ignore"):
-        error = float(np.abs(pair[0] - pair[1]).max(initial=0))
-    return error if np.isfinite(error) else np.inf
 
 
 def _with_slack(spec: CompareSpec, case: Case, reference: Reference) -> tuple[Any, float | None]:

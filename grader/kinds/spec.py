@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Struct
 
 from ..errors import AuthorError
+from ..sandbox.calling import is_autograd_function
 from ..sandbox.protocol import Call, Fault
 from ..values.codec import encode
 from ..values.compare import Expected, Part
@@ -137,7 +138,7 @@ class Spec(Struct, kw_only=True, eq=False):
         return verdict.trial.sample(verdict)
 
     def call(self, case: Case, watched: bool = False) -> Call:
-        parameters = inspect.signature(self.target).parameters
+        parameters = parameters_of(self.target)
         return Call(
             self.function,
             encode(list(case.values())),
@@ -191,6 +192,14 @@ class Spec(Struct, kw_only=True, eq=False):
         return returned_names(self.target, count)
 
 
+def parameters_of(function: Any) -> dict[str, inspect.Parameter]:
+    """For a `torch.autograd.Function`, those of its `apply`."""
+    if not is_autograd_function(function):
+        return dict(inspect.signature(function).parameters)
+    parameters = list(inspect.signature(function.forward).parameters.items())
+    return dict(parameters if "setup_context" in vars(function) else parameters[1:])
+
+
 def picked(function: Any, case: Case, title: str, skip: int = 0) -> Case:
     """What `function` takes of the case after its first `skip` parameters, defaults included."""
     if not isinstance(case, dict):
@@ -198,7 +207,7 @@ def picked(function: Any, case: Case, title: str, skip: int = 0) -> Case:
             f'"{title}": a case must be a dict by argument name. Use `arguments(...)`.'
         )
     taken: Case = LargeCase() if isinstance(case, LargeCase) else {}
-    for name, parameter in list(inspect.signature(function).parameters.items())[skip:]:
+    for name, parameter in list(parameters_of(function).items())[skip:]:
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if name not in case and parameter.default is parameter.empty:

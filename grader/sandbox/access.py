@@ -20,7 +20,7 @@ from ..values.types import adapter_name, is_own_subclass
 from .proxy import OPERATIONS
 
 _SEALED = (types.ModuleType, types.FrameType, types.CodeType, types.TracebackType, types.CellType)
-_CLOSED_OPERATIONS = ("import", "copy", "deepcopy")
+_CLOSED_OPERATIONS = ("import", "backward", "copy", "deepcopy")
 _HARMLESS_METHODS = {
     *("keys", "values", "items", "get", "send", "astype", "tolist", "item"),
     *("read", "readline", "readlines", "write", "flush", "seek", "tell", "getvalue"),

@@ -20,7 +20,7 @@ from ..errors import MachineFault
 from ..values.codec import Codec, Handle, Unsendable, decode
 from ..values.functions import revived, stored_form
 from ..values.types import STORED_FUNCTION, adapter_name
-from . import access
+from . import access, tensors
 from .calling import applied, changed_arguments
 from .exceptions import Raised, portrait, rebuilt
 from .faults import describe
@@ -145,6 +145,12 @@ class Caller(Peer):
             routes = [*routes, *proxy._routes]
         return self.invoke(operation, operands, routes, keywords)
 
+    def backward(self, result: Any, upstream: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+        found = self.invoke("backward", (result, upstream, *inputs), ["backward()"])
+        if type(found) is not list or len(found) != len(inputs):
+            self.lose(Fault("garbled"))
+        return found
+
     def are_equal(self, proxy: Proxy, other: object) -> Any:
         if self.is_unpacking:
             return proxy is other
@@ -186,7 +192,7 @@ class Caller(Peer):
             self.in_use.pop()
         reply, value, error = Reply(printed=response.out), None, None
         try:
-            value, error = self._outcome(response, routes, operation in _ATTRIBUTES)
+            value, error = self._outcome(response, operands, routes, operation in _ATTRIBUTES)
             reply.fault = response.fault
             if call:
                 self._fill(reply, call, given, value, self.has_news or self._callbacks > callbacks)
@@ -221,14 +227,14 @@ class Caller(Peer):
         self.reject(fault)
 
     def _outcome(
-        self, response: Response, routes: Collection[str], lasting: bool
+        self, response: Response, operands: Sequence[Any], routes: Collection[str], lasting: bool
     ) -> tuple[Any, BaseException | None]:
         if self._lost or response.result is None:
             self._lost = self._lost or response.fault or Fault("garbled")
             raise Lost(self._lost.kind)
         self._arriving = routes
         try:
-            values = self.unpack(response.result, lasting)
+            values = self.unpack_result(response.result, operands, lasting)
             if self.generators:
                 self.generators.follow(response.generators)
             if response.fault:
@@ -384,6 +390,8 @@ class Caller(Peer):
     def _performed(self, request: Request, operands: list[Any]) -> Any:
         """Only an object that was lent is operated on, never data such as a format string."""
         name = request.operation
+        if name == "backward" and all(adapter_name(each) == "tensor" for each in operands):
+            return tensors.gradients(*operands)
         either_side = name in ARITHMETIC or name in ("isinstance", "issubclass")
         targets = [each for each in operands[: 2 if either_side else 1] if self._is_lent(each)]
         if not targets or (request.keywords and name != "call"):

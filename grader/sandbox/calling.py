@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import io
+import sys
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from ..values.codec import Codec, Handle, Rng, Unsendable, decode
-from ..values.types import adapter_name
+from ..values.types import adapter_name, plain
 from .protocol import Call, Fault, Reply
 
 MAX_PRINTED = 600
@@ -60,8 +62,17 @@ class Printed(io.RawIOBase):
         return text + "..." if len(kept) > self._limit else text
 
 
+def is_autograd_function(value: Any) -> bool:
+    """Such a class of PyTorch's is called through its `apply`."""
+    return isinstance(
+        value, getattr(sys.modules.get("torch.autograd.function"), "FunctionMeta", ())
+    )
+
+
 def applied(function: Callable[..., Any], arguments: list[Any], keywords: list[str]) -> Any:
     """Calls the function, and passes the last arguments by these names."""
+    if type(function) is not FunctionType and is_autograd_function(function):
+        function = function.apply  # type: ignore[attr-defined]
     if not keywords:
         return function(*arguments)
     first = len(arguments) - len(keywords)
@@ -77,9 +88,14 @@ def changed_arguments(call: Call, arguments: Sequence[Any], codec: Codec) -> lis
         for index, (was, now) in enumerate(zip(decode(call.arguments), arguments))
         if index not in call.changes
         and not isinstance(was, (Rng, Handle))
-        and adapter_name(was) not in ("Generator", "RandomState", "Random")
-        and codec.encode(was) != codec.encode(now)
+        and adapter_name(was) not in ("Generator", "RandomState", "Random", "torch Generator")
+        and codec.encode(_contents(was)) != codec.encode(_contents(now))
     ]
+
+
+def _contents(argument: Any) -> Any:
+    """Filling in a tensor's gradient does not change the tensor."""
+    return plain(argument) if adapter_name(argument) == "tensor" else argument
 
 
 def perform(

@@ -20,6 +20,7 @@ from . import machine, protocol
 from .faults import dumped_frames
 from .forkserver import ForkServer, Released, Start
 from .host import CRASHED, KILLED, Host, Link, RemoteSession, Session, T, Task
+from .libraries import late_imports
 from .protocol import Begin, Fault, Load, Lost, Message, Reply, Resource
 
 TICK_SECONDS = 0.05
@@ -405,6 +406,7 @@ class ConfinedHost(Host):
         disk = machine.DISK_BYTES + sent_bytes, machine.DISK_FILES + 3 * len(order.files)
         try:
             request = Start(order.forbidden, order.memory_bytes, *disk)
+            request.imports = late_imports(order.files, order.available)
             started = self._server.start(request, link.their_ends)
         except BaseException:
             link.close()

@@ -50,6 +50,7 @@ class Start(Message):
     memory_bytes: int
     disk_bytes: int
     disk_files: int
+    imports: tuple[str, ...] = ()  # parts of a preloaded library that the submission will need
 
 
 class Started(Record):
@@ -227,8 +228,9 @@ class _Server:
     def start(self, request: Start, descriptors: list[int]) -> Started:
         if self.confinement is None:
             return self.failure
-        from . import forked
+        from . import forked, libraries
 
+        libraries.import_early(request.imports)
         home, scratch = self.confinement.scratch_home, ""
         try:
             with needing(f"a scratch folder in {home} (mkdir)"):

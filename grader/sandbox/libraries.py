@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dis
+import gc
 import importlib.machinery
 import importlib.util
 import os
@@ -40,6 +41,10 @@ _NUMPY_RENAMES = {
     "trapz": "trapezoid",
 }
 _IMPORT_MACHINERY = rb"meta_path|sys\.modules|import_module|__import__|spec_from_|FileLoader|ctypes"
+_LATE_IMPORTS = {
+    "torch.fx.experimental.symbolic_shapes": rb"\.backward\(\s*[^)\s]|\bgrad\(|gradcheck",
+    "torch._dynamo": rb"\boptim\b|\bfunc\b|vmap|checkpoint|\bcompile\b",
+}
 
 
 def restore_numpy_names() -> None:
@@ -51,19 +56,30 @@ def restore_numpy_names() -> None:
 def preload(available: list[str]) -> None:
     """Pays for a heavy library before any clock runs, and once for all the hosts of a grading."""
     if "torch" in available and "torch" not in sys.modules:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a device's threads would not survive a fork
+        collects = gc.isenabled()
+        gc.disable()  # it would look at the new objects again and again, and free none
         with contextlib.suppress(ImportError):  # a submission that imports it meets this itself
-            _warm_up_torch()
+            torch = importlib.import_module("torch")
+            torch.set_num_threads(1)
+            torch.nn.Linear(2, 2)(torch.ones(1, 2)).sum().backward()
+        gc.freeze()
+        if collects:
+            gc.enable()
 
 
-def _warm_up_torch() -> None:
-    """Its first backward pass and its first optimizer each import seconds' worth of modules."""
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # a device's threads would not survive a fork
-    torch = importlib.import_module("torch")
-    torch.set_num_threads(1)
-    layer = torch.nn.Linear(2, 2)
-    optimizer = torch.optim.Adam(layer.parameters())
-    layer(torch.ones(1, 2)).backward(torch.ones(1, 2))
-    optimizer.step()
+def late_imports(files: dict[str, bytes], available: list[str]) -> tuple[str, ...]:
+    """What PyTorch would import in the middle of a call of this code. Together it takes seconds."""
+    if "torch" not in available:
+        return ()
+    source = b"\n".join(data for name, data in files.items() if is_code(name))
+    return tuple(module for module, cause in _LATE_IMPORTS.items() if re.search(cause, source))
+
+
+def import_early(modules: Iterable[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
 
 
 class Inert(ModuleType):
@@ -126,7 +142,7 @@ def files_of(modules: Iterable[str], folders: list[str]) -> list[str]:
     return [os.path.realpath(path) for path in files if os.access(path, os.F_OK)]
 
 
-def forbid(modules: list[str], root: str) -> None:
+def forbid(modules: Iterable[str], root: str) -> None:
     """Closes the ways round the import hook, for good, to the code in the folder `root`.
 
     Where there is Landlock, the kernel refuses the same files too.

@@ -72,6 +72,16 @@ class Mirror(Codec):
         """Whether a value that has an adapter crosses as a copy rather than stay here."""
         return True
 
+    def arrived(self, value: Any) -> Any:
+        """What this side holds for a new value of the other side's."""
+        return value
+
+    def shared_in(self, values: Sequence[Any]) -> list[tuple[Any, bool]]:
+        """The shared values in these, each with whether this side was the first to send it."""
+        numbers = [self._numbers[id(value)] for value in values if id(value) in self._numbers]
+        parity = 0 if self._leads else 1
+        return [(self._recent[n].value, n % 2 == parity) for n in self._with_inner(numbers)]
+
     def before_change(self, shared: Shared) -> None:
         """The other side has changed this value, and is about to have it changed here too."""
 
@@ -179,7 +189,8 @@ class Mirror(Codec):
         name = adapter_name(value)
         shared = self._faded.pop(number, None) or Shared(number, None)
         shared.value, shared.can_change = value, ADAPTERS[name].refill is not None
-        shared.is_lasting = name == "namedtuple"  # a copy would lack the methods of its class
+        # A new copy would lack the methods of its class, or the graph that led to it.
+        shared.is_lasting = name == "namedtuple" or (name == "tensor" and not value.is_leaf)
         self._recent[number], self._numbers[id(value)] = shared, number
         return shared
 
@@ -219,7 +230,7 @@ class Mirror(Codec):
         if shared is None:
             if id(fresh) in self._numbers:
                 raise ValueError("a value cannot have two numbers")
-            shared = self._keep(number, fresh)
+            shared = self._keep(number, self.arrived(fresh))
             if not is_writeable:
                 fresh.flags.writeable = False
         elif contents != shared.agreed:
@@ -263,17 +274,22 @@ class Mirror(Codec):
         self._touch([number for number in held if number is not None])
         passing = self._oldest_kept(lasting=False, count=_KEPT_VALUES)
         lasting = min(passing, self._oldest_kept(lasting=True, count=_KEPT_LASTING_VALUES))
-        kept = [
-            shared
-            for shared in self._recent.values()
+        kept = self._with_inner(
+            number
+            for number, shared in self._recent.items()
             if shared.crossed >= (lasting if shared.is_lasting else passing)
-        ]
-        numbers = {shared.number for shared in kept}
-        for shared in kept:
-            for number in set(shared.inner) - numbers:
-                numbers.add(number)
-                kept.append(self._recent[number])
-        return [number for number in self._recent if number not in numbers]
+        )
+        return [number for number in self._recent if number not in kept]
+
+    def _with_inner(self, numbers: Iterable[int]) -> dict[int, None]:
+        """These values and all that they hold, in order."""
+        found: dict[int, None] = {}
+        pending = list(numbers)
+        for number in pending:
+            if number not in found:
+                found[number] = None
+                pending += self._recent[number].inner
+        return found
 
     def _oldest_kept(self, lasting: bool, count: int) -> int:
         room, is_long = _KEPT_BYTES, self._clock > _SHORT_CONVERSATION or bool(self.in_use)

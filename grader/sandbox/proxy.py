@@ -18,6 +18,9 @@ from typing import Any, NoReturn
 import numpy as np
 from msgspec import Struct, msgpack
 
+from ..values.types import adapter_name
+from . import tensors
+from .calling import applied
 from .exceptions import class_for
 from .mirror import OBJECT, Mirror, Parcel
 from .protocol import Fault
@@ -42,9 +45,15 @@ _UNARY = ("neg", "pos", "abs", "invert", "index")
 _CONVERSIONS = (len, bool, int, float, complex, round, iter, next, reversed)
 _DESCRIPTIONS = (str, repr, format, dir)
 
+
+def _called(target: Any, /, *args: Any, **keywords: Any) -> Any:
+    return applied(target, [*args, *keywords.values()], list(keywords))
+
+
 OPERATIONS: dict[str, Callable[..., Any]] = {
-    "call": lambda target, /, *args, **keywords: target(*args, **keywords),
+    "call": _called,
     "array": np.asarray,
+    "backward": tensors.gradients,
     "enter": lambda target: target.__enter__(),
     # It is not told of an error, and so cannot swallow one.
     "exit": lambda target: target.__exit__(None, None, None),
@@ -153,6 +162,7 @@ class Peer(Mirror):
         self.borrowed = weakref.WeakValueDictionary[int, Any]()
         self.dropped: list[int] = []  # the numbers of proxies that are gone
         self.is_unpacking = False
+        self._answered: Sequence[Any] | None = None  # the operands whose result is being unpacked
         self._classes: list[type] = []  # of exceptions, which must stay the same classes
 
     def operate(
@@ -160,6 +170,31 @@ class Peer(Mirror):
     ) -> Any:
         """Has the other side perform an operation that was applied to this proxy."""
         raise NotImplementedError
+
+    def backward(self, result: Any, upstream: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Has the other side run the backward pass from one of its tensors."""
+        raise NotImplementedError
+
+    def unpack_result(self, parcel: Parcel, operands: Sequence[Any], lasting: bool = False) -> Any:
+        self._answered = operands
+        try:
+            return self.unpack(parcel, lasting)
+        finally:
+            self._answered = None
+
+    def arrived(self, value: Any) -> Any:
+        if adapter_name(value) != "tensor" or value.is_leaf:
+            return value
+        if self._answered is None:  # an operand, at which the backward pass will stop
+            return value.detach().requires_grad_()
+        inputs: list[Any] = []
+        for given, is_own in self.shared_in(self._answered):
+            if adapter_name(given) == "tensor" and given.requires_grad:
+                # From an earlier result, the pass goes on over there, to that result's inputs.
+                inputs += [given] if is_own else tensors.inputs_of(given)
+        return tensors.tied(
+            value, list({id(each): each for each in inputs}.values()), self.backward
+        )
 
     def are_equal(self, proxy: Proxy, other: object) -> Any:
         if self.is_unpacking or not proxy._has_equality:

@@ -130,13 +130,19 @@ class _Conversation(Peer):
     def operate(
         self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
     ) -> Any:
+        return self._ask(operation, operands, keywords)
+
+    def backward(self, result: Any, upstream: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+        return self._ask("backward", (result, upstream, *inputs), ())
+
+    def _ask(self, operation: str, operands: Sequence[Any], keywords: Sequence[str]) -> Any:
         if self._server.conversation is not self:
             raise RuntimeError("This object was passed to an earlier call, and is gone.")
         with self._turn:
             request = Request(operation, self.pack(operands), list(keywords), self._moved())
             response = _responses.decode(self._server.call_back(msgpack.encode(request)))
             assert response.result is not None
-            values = self.unpack(response.result)
+            values = self.unpack_result(response.result, operands)
             self._follow(response.generators)
         if response.fault:
             raise rebuilt(response.fault, values, as_raised=False)

@@ -326,6 +326,7 @@ def serve_plainly() -> None:
     try:
         order = channel.receive()
         libraries.preload(order.available)
+        libraries.import_early(libraries.late_imports(order.files, order.available))
         try:
             with machine.needing(f"room for the submission's files in {os.getcwd()}"):
                 worker = PlainWorker(order, os.getcwd(), channel)

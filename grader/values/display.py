@@ -11,7 +11,7 @@ import numpy as np
 
 from . import codec
 from .tree import MISFIT, Path, as_array
-from .types import StoredFunction, adapter_name, plain
+from .types import ADAPTERS, StoredFunction, adapter_name, plain
 
 MAX_ITEMS = 40
 MAX_SHOWN = 1200
@@ -35,10 +35,8 @@ def typed(value: Any) -> str:
         return f"({typed(value[0])},)" if len(value) == 1 else f"({', '.join(map(typed, value))})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{typed(key)}: {typed(item)}" for key, item in value.items()) + "}"
-    if adapter_name(value) == "DataFrame":
-        return f"pd.DataFrame({value.to_dict('list')!r})"
-    if adapter_name(value) == "Series":
-        return f"pd.Series({value.tolist()!r})"
+    if (adapter := ADAPTERS.get(adapter_name(value))) and adapter.typed:
+        return adapter.typed(value)
     if isinstance(value, codec.Handle):
         return value.type_name.lower()
     return repr(value.item() if type(value) in (np.float64, np.int64) else value)
@@ -81,8 +79,8 @@ def call_expression(
         return one_line
     lines = [f"{function}("]
     for part, name in zip(parts, names):
-        if len(part) > 80 and part.startswith("np.array([["):
-            part = part.replace("], [", "],\n" + " " * 14 + "[")
+        if len(part) > 80 and part.startswith(("np.array([[", "torch.tensor([[")):
+            part = part.replace("], [", "],\n" + " " * (part.index("[") + 5) + "[")
         lines.append(f"    {part},  # {name}" if name else f"    {part},")
     return "\n".join([*lines, ")"])
 
@@ -113,7 +111,8 @@ def kind_of(value: Any) -> str:
             return f"a nested list of {shape_words(array.shape)}"
         return f"a {name} of {len(value)}"
     if (array := as_array(value)) is not None:
-        return f"an array of {shape_words(array.shape)}" if array.ndim else "a single number"
+        noun = "a tensor" if adapter_name(value) == "tensor" else "an array"
+        return f"{noun} of {shape_words(array.shape)}" if array.ndim else "a single number"
     if value is None or value is MISFIT:
         return "None" if value is None else "missing"
     return f"a {value.type_name if isinstance(value, codec.Handle) else type(value).__name__}"

@@ -59,6 +59,7 @@ class Adapter(Struct, frozen=True):
     plain: Callable[[Any], Any] | None = None  # what it is compared as, if not itself
     refill: Callable[[Any, Any], object] | None = None  # gives one value the contents of another
     is_container: bool = False  # its items are objects that others may refer to as well
+    typed: Callable[[Any], str] | None = None  # source that rebuilds it, where `repr` does not
     # What building it costs, in bytes or their worth in time, beyond the size of its parts.
     cost: Callable[[Any, list[Any]], int] = lambda form, items: 0
 
@@ -408,6 +409,59 @@ def _plain_sparse(value: Any) -> Any:
     return value.toarray() if math.prod(value.shape) <= MAX_ELEMENTS else value
 
 
+# PyTorch
+
+
+def _plain_tensor(tensor: Any) -> Any:
+    dense = tensor.detach().to_dense()
+    return (dense.float() if str(dense.dtype) == "torch.bfloat16" else dense).numpy(force=True)
+
+
+def _tensor_parts(tensor: Any) -> Parts:
+    role = "leaf" if tensor.requires_grad else "constant"
+    if not tensor.is_leaf:
+        role = "result"
+    is_parameter = isinstance(tensor, _library("torch").nn.Parameter)
+    grad = tensor.grad.detach() if tensor.is_leaf and tensor.grad is not None else None
+    return [str(tensor.dtype), role, is_parameter, grad], [_plain_tensor(tensor)]
+
+
+def _tensor(form: Any, items: list[Any]) -> Any:
+    torch = _library("torch")
+    dtype, role, is_parameter, grad = form
+    # A copy in memory of PyTorch's own, which can be resized and is aligned as it expects.
+    tensor = torch.from_numpy(np.array(_checked(items[0], np.ndarray))).clone()
+    if dtype == "torch.bfloat16":
+        tensor = tensor.bfloat16()
+    if is_parameter is True:
+        tensor = torch.nn.Parameter(tensor, requires_grad=False)
+    tensor.requires_grad_(role != "constant").grad = grad
+    return tensor.clone() if role == "result" else tensor
+
+
+def _refill_tensor(target: Any, fresh: Any) -> None:
+    if (target.shape, target.dtype) == (fresh.shape, fresh.dtype) and target.is_contiguous():
+        target.data.copy_(fresh.data)  # its views see that too
+    else:
+        target.data = fresh.data
+    if target.is_leaf and fresh.is_leaf:
+        target.requires_grad_(fresh.requires_grad).grad = fresh.grad
+
+
+def _typed_tensor(tensor: Any) -> str:
+    array, options = _plain_tensor(tensor), ""
+    if not array.size or str(tensor.dtype) not in ("torch.float32", "torch.int64", "torch.bool"):
+        options += f", dtype={tensor.dtype}"
+    if tensor.requires_grad:
+        options += ", requires_grad=True"
+    if not array.size:
+        return f"torch.zeros({array.shape}{options})"
+    if array.dtype.kind == "f":
+        array = array.astype(str).astype(float)  # 0.1, and not 0.10000000149011612
+    text = repr(array.tolist()).replace("inf", "torch.inf").replace("nan", "torch.nan")
+    return f"torch.tensor({text}{options})"
+
+
 ADAPTERS: dict[str, Adapter] = {
     "int": Adapter("builtins.int", _integer_parts, _integer, cost=lambda data, _: 1000),
     "float": Adapter(
@@ -575,7 +629,13 @@ ADAPTERS: dict[str, Adapter] = {
         cost=_slow,
     ),
     "Series": Adapter(
-        "pandas.Series", _series_parts, _series, _plain_array, _refill_table, cost=_slow
+        "pandas.Series",
+        _series_parts,
+        _series,
+        _plain_array,
+        _refill_table,
+        typed=lambda series: f"pd.Series({series.tolist()!r})",
+        cost=_slow,
     ),
     "DataFrame": Adapter(
         "pandas.DataFrame",
@@ -583,6 +643,7 @@ ADAPTERS: dict[str, Adapter] = {
         _frame,
         lambda frame: {name: _plain_array(column) for name, column in frame.items()},
         _refill_table,
+        typed=lambda frame: f"pd.DataFrame({frame.to_dict('list')!r})",
         cost=lambda form, columns: _SLOW * (1 + len(columns)),
     ),
     "sparse": Adapter(
@@ -591,6 +652,33 @@ ADAPTERS: dict[str, Adapter] = {
         _sparse,
         _plain_sparse,
         cost=_sparse_cost,
+    ),
+    "tensor": Adapter(
+        "torch.Tensor",
+        _tensor_parts,
+        _tensor,
+        _plain_tensor,
+        _refill_tensor,
+        typed=_typed_tensor,
+        cost=lambda form, items: 1000,
+    ),
+    "Size": Adapter(
+        "torch.Size",
+        lambda size: (list(size), ()),
+        lambda lengths, _: _library("torch").Size(_checked(lengths, list)),
+        plain=tuple,
+    ),
+    "torch dtype": Adapter(
+        "torch.dtype",
+        lambda dtype: (str(dtype).removeprefix("torch."), ()),
+        lambda name, _: _checked(vars(_library("torch"))[name], _library("torch").dtype),
+    ),
+    "device": _from_text("torch", "device"),
+    "torch Generator": Adapter(
+        "torch.Generator",
+        lambda generator: (generator.get_state(), ()),
+        lambda state, _: _library("torch").Generator().set_state(state),
+        refill=lambda target, fresh: target.set_state(fresh.get_state()),
     ),
 }
 _NAMES = {kind: name for name, adapter in ADAPTERS.items() for kind in adapter.classes.split()}

@@ -75,7 +75,9 @@ def test_a_copied_generator_draws_the_same_numbers(generator):
 
 
 def test_every_adapter_is_tried():
-    assert set(map(adapter_name, VALUES + GENERATORS)) >= ADAPTERS.keys() - {"tensor"}
+    assert set(map(adapter_name, VALUES + GENERATORS)) >= {
+        name for name, adapter in ADAPTERS.items() if not adapter.classes.startswith("torch.")
+    }
 
 
 @pytest.mark.parametrize("value", [1, 0.5, "a", b"a", [1], (1,), {1: 2}, {1}])
