@@ -18,7 +18,9 @@ from ..upload.sources import CELL_MARK, code_of, is_notebook, source_of, without
 
 GIVEN = "# given"  # at the end of a statement's first line, it is handed out whole
 _MARKER = re.compile(r"[ \t]*#+[ \t]*(BEGIN|END)[ \t]+SOLUTION\b", re.IGNORECASE)
-_NEAR_MARKER = re.compile(r"#.*\b(BEGIN|START|END)[ _-]*(OF )?SOL+UTION|#+ *SOLUTION\b")
+_NEAR_MARKER = re.compile(
+    r"\b(BEGIN|START|END)[ _-]*(OF )?(SOL+UTION|HIDDEN TEST|MARK SCHEME)|#+ *SOLUTION\b"
+)
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _SCRIPT_ENDING = 'if __name__ == "__main__":\n    main()'
 _SETUP = """\
@@ -106,7 +108,7 @@ def _is_python(cell: str) -> bool:
 
 def solutions(file: str, data: bytes) -> Iterator[tuple[str, list[str]]]:
     """Where each marked solution begins, and its lines."""
-    for place, _, text in _parts(file, data):
+    for place, _, text in _parts(file, data) if has_markers(file, data) else ():
         lines = text.split("\n")
         for region in _regions(lines, place):
             yield f"{place} {region.begin}", lines[region.begin : region.end - 1]
@@ -120,12 +122,13 @@ def texts_of(file: str, data: bytes) -> Iterator[tuple[str, str]]:
 def template(source: str, cut: Cut, place: str = "line") -> str:
     """`place` starts a message about a line, and lacks only its number."""
     lines = source.split("\n")  # `splitlines` breaks at form feeds too
-    regions, tree = _regions(lines, place), _parsed(source, place)
+    tree = _parsed(source, place)
     is_script = any(name.endswith(".py") for name in cut.graded)
     wanted = {*cut.graded, "main"} if is_script else set(cut.graded)
     if not cut.is_marked:
         kept = _signatures(tree, lines, wanted, cut.siblings)
         return f"{kept}\n\n{_SCRIPT_ENDING}\n" if is_script else kept
+    regions = _regions(lines, place)
     cuts = [(r.begin - 1, r.end, _placeholder(r, tree, lines, wanted)) for r in regions]
     for node in tree.body:
         # A graded definition without markers is a solution from its first statement to its last.
@@ -154,6 +157,10 @@ def _parts(file: str, data: bytes) -> Iterator[tuple[str, dict[str, Any], str]]:
     source_of(file, data)  # which refuses what is no notebook
     for number, cell in enumerate(json.loads(data)["cells"], 1):
         text = "".join(cell.get("source", "")).replace("\r\n", "\n").replace("\xa0", " ")
+        # In a notebook written for nbgrader, a flag says that all of a cell is a solution.
+        is_flagged = cell.get("metadata", {}).get("nbgrader", {}).get("solution")
+        if is_flagged and not any(map(_MARKER.match, text.split("\n"))):
+            text = f"# BEGIN SOLUTION\n{text}\n# END SOLUTION"
         yield f"{file}, cell {number}, line", cell, text
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import re
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
@@ -14,6 +16,7 @@ from ..result import Location
 from .reading import Unreadable, is_clutter, safe_path
 
 MAX_SOURCE_BYTES = 1 << 20
+MAX_CELLS = 20_000
 CELL_MARK = "# --- notebook cell "
 _NOTEBOOK_NAMES = (".ipynb", ".ipynb.json")  # a browser can add .json, or .txt, to a download
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')  # a notebook that was renamed to .py
@@ -29,19 +32,6 @@ class Code(msgspec.Struct):
     source: str  # of a notebook: its code cells, each under a line that gives its number
     written: dict[str, str] = {}  # the files that its %%writefile cells write
     in_text: dict[str, str] = {}  # definitions that are never run, and the cell that holds each
-
-
-class _Cell(msgspec.Struct):
-    """A notebook's cell, without its outputs."""
-
-    cell_type: str
-    source: str | list[str] = ""
-
-
-class _Notebook(msgspec.Struct):
-    """The part of a notebook that grading reads."""
-
-    cells: list[_Cell]
 
 
 def is_code(path: str) -> bool:
@@ -141,14 +131,31 @@ def _cells(path: str, data: bytes, encoding: str) -> list[tuple[str, str]]:
     """Each cell's type and text."""
     # Outputs can be huge, and as text they would take up to four times the memory.
     document = data if data.isascii() and encoding == "utf-8" else _as_utf8(data, encoding)
+    numbers = itertools.count()
+
+    def count(cell: object) -> None:
+        if next(numbers) == MAX_CELLS:  # while decoding, before they can fill the memory
+            raise Unreadable(f"{path} has more than the limit of {MAX_CELLS:,} cells.")
+
+    fields: Any = [("cell_type", str), ("source", msgspec.Raw, msgspec.Raw(b'""'))]
+    cell: Any = msgspec.defstruct("Cell", fields, namespace={"__post_init__": count})
+    notebook: Any = msgspec.defstruct("Notebook", [("cells", list[cell])])
+    cells = []
     try:
-        cells = msgspec.json.decode(document, type=_Notebook).cells
+        for item in msgspec.json.decode(document, type=notebook).cells:
+            if len(item.source) <= 8 * MAX_SOURCE_BYTES:
+                lines = msgspec.json.decode(item.source, type=str | list[str])
+                cells.append((item.cell_type, _plain("".join(lines))))
+            elif item.cell_type == "code":
+                _require_small(path, len(item.source))
+            else:  # text with pictures pasted into it
+                cells.append((item.cell_type, ""))
     except (msgspec.DecodeError, RecursionError) as error:
         raise Unreadable(
             f"{path} is not a readable notebook ({error}). Clear its outputs and save it again "
             "from Jupyter."
         ) from None
-    return [(cell.cell_type, _plain("".join(cell.source))) for cell in cells]
+    return cells
 
 
 def _as_utf8(data: bytes, encoding: str) -> bytes:

@@ -131,6 +131,7 @@ def test_without_markers_an_answer_is_left_blank_and_a_sibling_is_not_named():
         ("a = 1\n# END SOLUTION", "line 2: END SOLUTION has no BEGIN"),
         ("a = 1  # BEGIN SOLUTION\nb = 2", "line 1: this looks like a solution marker"),
         ("# BEGIN_SOLUTION\na = 1\n# END_SOLUTION", "line 1: this looks like"),
+        ("### BEGIN HIDDEN TESTS\nassert a == 1", "line 1: this looks like"),
         ("a = 1\nb = 2 # SOLUTION", "line 2: this looks like"),
         (
             "def f():\n    return [\n        # BEGIN SOLUTION\n        1,\n        # END SOLUTION\n    ]",
@@ -166,3 +167,19 @@ def test_a_notebook_keeps_its_text_and_loses_solutions_outputs_and_metadata():
 def test_an_open_marker_in_a_notebook_is_placed_by_cell():
     with pytest.raises(AuthorError, match=r"hw\.ipynb, cell 3, line 2: BEGIN"):
         handed_out("hw.ipynb", notebook("a", "b\n# BEGIN SOLUTION").encode(), Cut([], True), [])
+
+
+def test_a_comment_in_a_file_without_markers_goes_with_the_body():
+    cut = template("def f(w):\n    # SOLUTION\n    return w", Cut(["f"]))
+    assert cut == "def f(w):\n    raise NotImplementedError\n"
+
+
+def test_a_cell_that_nbgrader_flags_as_a_solution_is_cut_whole():
+    saved = json.loads(notebook("def f(x):\n    return 2 * x\nrate = 3", text="Because."))
+    for cell in saved["cells"]:
+        cell["metadata"] = {"nbgrader": {"solution": True}}
+    data = handed_out("hw.ipynb", json.dumps(saved).encode(), Cut(["f"], True), [])
+    assert ["".join(cell["source"]) for cell in json.loads(data)["cells"][1:]] == [
+        "YOUR ANSWER HERE",
+        "# YOUR CODE HERE\ndef f(x):\n    raise NotImplementedError",
+    ]

@@ -140,6 +140,8 @@ def test_a_zip_cannot_unpack_to_more_than_it_declares(read, method):
         ({}, "holds no files", False),
         ({"hw.zip": zipped({"stats.py": WORK.encode()})[:-30]}, "could not be unzipped", True),
         ({"hw.ipynb": "[" * 100_000}, "not a readable notebook", False),
+        ({"hw.ipynb": notebook(*[""] * 20_000)}, "limit of 20,000 cells", False),
+        ({"hw.ipynb": notebook("#" * (9 << 20))}, "limit of 1 MB of code", False),
         ({"stats.py": "#" * (2 << 20)}, "more than the limit of 1 MB of code", False),
         (
             {"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.zip": b""})})})},

@@ -93,6 +93,9 @@ FORMS = {
         "src", {n: t.replace("from logistic", "from src.logistic") for n, t in CLEAN.items()}
     ),
     "prints, plots and progress bars": edited("optimizers.py", lambda text: text + PLOTTING),
+    "imports through a folder named grader": under(
+        "grader", {n: t.replace("from logistic", "from grader.logistic") for n, t in CLEAN.items()}
+    ),
     "SciPy and an old NumPy name": edited(
         "logistic.py",
         lambda text: (
