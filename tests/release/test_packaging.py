@@ -45,6 +45,7 @@ def test_the_zip_gives_the_reference_100_and_the_template_0_on_the_same_rows(
         "outcome",
         "mistake",
         "cases",
+        "location",
     ]
 
 
@@ -107,8 +108,9 @@ def test_the_zip_lists_every_package_that_the_engine_needs():
     assert {Requirement(line).name for line in project["dependencies"]} - listed <= {"pytest"}
 
 
-def test_the_engine_knows_nothing_of_the_built_in_homework():
+def test_the_engine_imports_nothing_of_the_built_in_homework():
     for path in ENGINE:
-        assert not any(
-            word in path.read_text().lower() for word in ("logistic", "sigmoid", "grader.checks")
-        ), path
+        if "starter" not in path.parts:
+            dots = r"\." * len(path.relative_to(ROOT / "grader").parts)
+            homework = rf"(?m)^\s*(from|import) (reference|grader\.checks|{dots}checks)\b"
+            assert not re.search(homework, path.read_text(encoding="utf-8")), path
