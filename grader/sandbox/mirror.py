@@ -72,7 +72,7 @@ class Mirror(Codec):
         """Whether a value that has an adapter crosses as a copy rather than stay here."""
         return True
 
-    def arrived(self, value: Any) -> Any:
+    def arrived(self, number: int, value: Any) -> Any:
         """What this side holds for a new value of the other side's."""
         return value
 
@@ -230,7 +230,7 @@ class Mirror(Codec):
         if shared is None:
             if id(fresh) in self._numbers:
                 raise ValueError("a value cannot have two numbers")
-            shared = self._keep(number, self.arrived(fresh))
+            shared = self._keep(number, self.arrived(number, fresh))
             if not is_writeable:
                 fresh.flags.writeable = False
         elif contents != shared.agreed:

@@ -18,7 +18,6 @@ from typing import Any, NoReturn
 import numpy as np
 from msgspec import Struct, msgpack
 
-from ..values.types import adapter_name
 from . import tensors
 from .calling import applied
 from .exceptions import class_for
@@ -182,14 +181,14 @@ class Peer(Mirror):
         finally:
             self._answered = None
 
-    def arrived(self, value: Any) -> Any:
-        if adapter_name(value) != "tensor" or value.is_leaf:
+    def arrived(self, number: int, value: Any) -> Any:
+        if not tensors.is_result(value):
             return value
         if self._answered is None:  # an operand, at which the backward pass will stop
             return value.detach().requires_grad_()
         inputs: list[Any] = []
         for given, is_own in self.shared_in(self._answered):
-            if adapter_name(given) == "tensor" and given.requires_grad:
+            if tensors.is_tracked(given):
                 # From an earlier result, the pass goes on over there, to that result's inputs.
                 inputs += [given] if is_own else tensors.inputs_of(given)
         return tensors.tied(

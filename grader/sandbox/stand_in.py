@@ -2,7 +2,9 @@
 
 `StandIns` is in the student's process and `Answerer` in the reference's. Only values pass between
 them. An instance stays the student's, with its class and its identity: for each call of a method
-its attributes go over, and come back as the reference's method left them.
+its attributes go over, and come back as the reference's method left them. A function that is
+passed stays the student's too, and is called back. For the gradient of a tensor in an answer, the
+reference makes the same call again and runs its backward pass.
 
 A call that cannot be honoured as it was made is never answered. The student's own code runs then.
 """
@@ -20,9 +22,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 from msgspec import msgpack
+from msgspec.structs import replace
 
-from ..values.codec import Unsendable
+from ..values.codec import Unsendable, decode, encode
 from ..values.types import is_own_subclass
+from . import tensors
+from .calling import applied
 from .generators import SharedGenerators
 from .mirror import OBJECT, Mirror, Parcel
 from .protocol import Graded, Message, Record
@@ -59,6 +64,8 @@ class Question(Message):
     values: Parcel | None = None
     keywords: list[str] = []  # the names by which the last values are passed
     generators: dict[str, bytes] = {}  # the states of the global generators, if it draws from them
+    backward: bytes = b""  # the number of a tensor in the answer, and the gradient at it
+    is_returned: bool = False  # it is no question, but what a callback gave
 
 
 class Answered(Message):
@@ -68,9 +75,12 @@ class Answered(Message):
     interfaces: dict[str, Interface] = {}  # by method, with "" for a function
     generators: dict[str, bytes] = {}  # the states of those that it drew from
     needs_generators: bool = False  # it must be asked again, with their states
+    is_callback: bool = False  # it is no answer yet: the values are a function and its arguments
+    gradients: bytes = b""  # for `backward`, at each tensor of the question that has one
 
 
-Ask = Callable[[Question], Answered]
+CallBack = Callable[[Answered], Question]
+Ask = Callable[[Question, CallBack], Answered]
 questions, answers = msgpack.Decoder(Question), msgpack.Decoder(Answered)
 
 
@@ -89,6 +99,21 @@ class _Sealed:
         return self
 
 
+class _PassedFunction(_Sealed):
+    """In the reference's process, takes the place of a function that was an argument."""
+
+    def __init__(self, side: _Side) -> None:
+        self._side = side
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        exchange, call_back = self._side.answering[-1]
+        values = exchange.sent([self, tuple(keywords), *args, *keywords.values()])
+        returned = call_back(Answered(values, is_callback=True))
+        if returned.values is None:
+            raise _Unanswered
+        return exchange.received(returned.values)[0]
+
+
 class _Side:
     """What one side knows of the objects that have crossed, each under a number."""
 
@@ -98,6 +123,8 @@ class _Side:
         self.objects: dict[int, Any] = {}
         self.numbers: dict[int, int] = {}  # by id
         self.caches: dict[int, Any] = {}  # by id: private parts of the student's results
+        self.functions: set[int] = set()  # the ids of those that were arguments
+        self.answering: list[tuple[_Exchange, CallBack]] = []  # the calls under way
         self._serials = itertools.count(int(is_student), 2)
 
     def number_of(self, value: Any) -> int:
@@ -137,6 +164,10 @@ def _refuse(*arguments: Any) -> NoReturn:
     raise _Unanswered
 
 
+def _no_callback(callback: Answered) -> Question:
+    return Question("", is_returned=True)
+
+
 class _Exchange(Mirror):
     """One side of one call. The mirror carries back whatever the reference changed in place."""
 
@@ -145,11 +176,14 @@ class _Exchange(Mirror):
         self._side, self._sending = side, list[Any]()
         self._instances: set[int] = set()
         self._has_sealed = self._refuses_sealed = False
+        self.inputs: list[Any] = []  # the tensors of the question that have gradients
+        self.backward: Callable[..., Sequence[Any]] | None = None  # from a tensor of the answer
 
     def sent(self, values: list[Any]) -> Parcel:
         # Packing adds each instance that it meets to this list, followed by its attributes.
         self._sending = [len(values), *values]
         parcel = self.pack(self._sending)
+        self._note_question(self._sending)
         if self._has_sealed:  # which only attributes may be
             self._met, self._refuses_sealed = None, True
             self.encode(values)
@@ -158,18 +192,46 @@ class _Exchange(Mirror):
 
     def received(self, parcel: Parcel) -> list[Any]:
         count, *values = self.unpack(parcel)
+        self._note_question(values)
         for instance, attributes in zip(values[count::2], values[count + 1 :: 2]):
             if isinstance(instance, tuple(self._side.classes.values())):
                 object.__setattr__(instance, "__dict__", attributes)
         return values[:count]
 
+    def _note_question(self, values: list[Any]) -> None:
+        if not self.in_use:
+            self.in_use.append(values)
+            self.inputs = [each for each, _ in self.shared_in(values) if tensors.is_tracked(each)]
+
+    def call_back(self, callback: Answered) -> Question:
+        """Without values if the function failed. The student's own code then meets that error."""
+        returned = Question("", is_returned=True)
+        with contextlib.suppress(BaseException):  # the reference must never be left waiting
+            assert callback.values is not None
+            function, keywords, *arguments = self.received(callback.values)
+            result = applied(function, arguments, list(keywords))
+            if not any(map(tensors.is_tracked, [result, *arguments])):
+                returned.values = self.sent([result])
+        return returned
+
+    def gradients(self, number: int, upstream: Any) -> list[Any]:
+        return tensors.gradients(self._recent[number].value, upstream, *self.inputs)
+
+    def arrived(self, number: int, value: Any) -> Any:
+        if not tensors.is_result(value):
+            return value
+        if self.backward is None:
+            return value.detach().requires_grad_()
+        return tensors.tied(value, self.inputs, partial(self.backward, number))
+
     def is_copied(self, value: Any) -> bool:
-        is_in_graph = getattr(value, "requires_grad", False)  # a copy would be cut off from it
-        return not (is_in_graph or is_own_subclass(value) or id(value) in self._side.caches)
+        return not (is_own_subclass(value) or id(value) in self._side.caches)
 
     def referred(self, value: Any) -> msgpack.Ext:
         side = self._side
         name = side.class_name(value)
+        if not name and (id(value) in side.functions or isinstance(value, _PassedFunction)):
+            return msgpack.Ext(OBJECT, msgpack.encode((side.number_of(value), "", ["__call__"])))
         if not name and self._refuses_sealed:
             raise Unsendable("it is not plain data")
         self._has_sealed |= not name
@@ -190,9 +252,11 @@ class _Exchange(Mirror):
         if number is None:
             return side.classes[name]
         if number not in side.objects:
-            side.keep(number, side.blank(name, overridden) if name else _Sealed())
             if name:
+                side.keep(number, side.blank(name, overridden))
                 vars(side.objects[number])[MARK] = name
+            else:
+                side.keep(number, _PassedFunction(side) if overridden else _Sealed())
         if name:
             self._instances.add(number)
         return side.objects[number]
@@ -215,26 +279,30 @@ class Answerer:
                 methods = {"__init__": _no_arguments, **methods_of(target)}
                 self._functions[name] = {k: m for k, m in methods.items() if _is_public(k)}
 
-    def answer(self, question: Question) -> Answered:
+    def answer(self, question: Question, call_back: CallBack) -> Answered:
+        exchange = _Exchange(self._side)
+        self._side.answering.append((exchange, call_back))
         try:
             functions = self._functions[question.name]
             if question.values is None:
                 kind = self._side.classes.get(question.name)
                 return Answered(None, {k: _interface(f, kind, k) for k, f in functions.items()})
             self._generators.follow(question.generators)
-            exchange = _Exchange(self._side)
             values = exchange.received(question.values)
-            first = len(values) - len(question.keywords)
-            keywords = dict(zip(question.keywords, values[first:]))
-            result = functions[question.method](*values[:first], **keywords)
+            result = applied(functions[question.method], values, question.keywords)
             if private := self._graded[question.name].private:
                 result = _with_parts(result, dict.fromkeys(private))
             moved = self._generators.moved()
             if moved and not question.generators:
                 return Answered(needs_generators=True)
-            return Answered(exchange.sent([result]), generators=moved)
+            answered = Answered(exchange.sent([result]), generators=moved)
+            if question.backward:
+                return Answered(gradients=encode(exchange.gradients(*decode(question.backward))))
+            return answered
         except Exception:
             return Answered()
+        finally:
+            self._side.answering.pop()
 
 
 class StandIns:
@@ -245,7 +313,9 @@ class StandIns:
     ) -> None:
         self._graded, self._ask, self._note = graded, ask, note
         self._side = _Side(is_student=True)
-        self._interfaces = lru_cache(None)(lambda name: ask(Question(name)).interfaces)
+        self._interfaces = lru_cache(None)(
+            lambda name: ask(Question(name), _no_callback).interfaces
+        )
         self._drawing: set[str] = set()  # the names that use a global generator
         self._known: dict[bytes, Answered] = {}  # repeats of a random case ask the same again
         self._undo: list[Callable[[], None]] = []
@@ -328,20 +398,30 @@ class StandIns:
         return result
 
     def _exchange(self, name: str, key: str, args: Sequence[Any], keywords: _Keywords) -> Any:
-        exchange = _Exchange(self._side)
+        exchange, values = _Exchange(self._side), [*args, *keywords.values()]
+        for value in values:
+            if callable(value) and not isinstance(value, type) and not self._side.class_name(value):
+                self._side.number_of(value)  # which keeps it, so that its id stays its own
+                self._side.functions.add(id(value))
+                self._drawing.add(name)  # to ask twice would be to call it back twice
         try:
-            sent = exchange.sent([*args, *keywords.values()])
+            question = Question(name, key, exchange.sent(values), list(keywords))
         except Exception:
             raise _Unanswered from None
-        answered = self._asked(Question(name, key, sent, list(keywords)))
+        answered = self._asked(question, exchange.call_back)
         if answered.values is None:
             raise _Rejected
+        exchange.backward = partial(self._gradients, question)
         return exchange.received(answered.values)[0]
 
-    def _asked(self, question: Question) -> Answered:
+    def _gradients(self, question: Question, number: int, _: Any, upstream: Any, __: Any) -> Any:
+        again = replace(question, backward=encode([number, upstream]))
+        return decode(self._ask(again, _no_callback).gradients)
+
+    def _asked(self, question: Question, call_back: CallBack) -> Answered:
         if question.name not in self._drawing:
             text = msgpack.encode(question)
-            answered = self._known.get(text) or self._ask(question)
+            answered = self._known.get(text) or self._ask(question, call_back)
             if not (answered.needs_generators or answered.generators):
                 is_small = len(text) + len(msgpack.encode(answered)) < _SMALL_BYTES
                 if is_small and not self._side.objects and len(self._known) < _ANSWERS_KEPT:
@@ -352,7 +432,7 @@ class StandIns:
             self._drawing.add(question.name)
         generators = SharedGenerators()
         question.generators = generators.moved()
-        answered = self._ask(question)
+        answered = self._ask(question, call_back)
         generators.follow(answered.generators)
         return answered
 

@@ -13,8 +13,19 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from ..values.types import adapter_name
+
 # Given a result, the gradient at it and the inputs, it gives the gradient at each input.
 Backward = Callable[[Any, Any, Sequence[Any]], Sequence[Any]]
+
+
+def is_tracked(value: Any) -> bool:
+    return adapter_name(value) == "tensor" and value.requires_grad
+
+
+def is_result(value: Any) -> bool:
+    """Whether it is a tensor from which a backward pass would go on."""
+    return is_tracked(value) and not value.is_leaf
 
 
 def tied(result: Any, inputs: Sequence[Any], backward: Backward) -> Any:

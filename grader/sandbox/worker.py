@@ -51,7 +51,7 @@ from .protocol import (
 from .rules import counting_lines, refusing
 from .scripts import run_script
 from .serving import Server
-from .stand_in import Answered, Answerer, Question, answers, questions
+from .stand_in import Answered, Answerer, CallBack, Question, answers, questions
 from .state import Snapshot
 from .tracer import Tracer
 
@@ -74,7 +74,7 @@ class Worker:
     def __init__(self, order: Load, scratch: str, channel: Channel) -> None:
         self.order, self.scratch, self.channel = order, scratch, channel
         self.reference: Channel | None = None  # to the process that answers its stand-ins
-        self._turn = threading.Lock()  # the student's threads may ask it all at once
+        self._turn = threading.RLock()  # the student's threads may ask it all at once
         self.root = os.path.join(scratch, "submission")
         unpack(order.files, self.root)
         self.codec = LiveCodec(self.order.result_bytes)
@@ -249,14 +249,28 @@ class Worker:
         """Stands in for these names in another worker, for the rest of this process's life."""
         targets = {name: self.tracer.functions[name] for name in names}
         answerer = Answerer(self.order.functions, targets)
-        while question := self.channel.receive(questions):
-            self.channel.send(answerer.answer(question))
 
-    def ask_reference(self, question: Question) -> Answered:
+        def serve() -> Question:
+            """Until a callback returns, which may first ask questions of its own."""
+            while question := self.channel.receive(questions):
+                if question.is_returned:
+                    return question
+                self.channel.send(answerer.answer(question, call_back))
+            os._exit(0)
+
+        def call_back(callback: Answered) -> Question:
+            self.channel.send(callback)
+            return serve()
+
+        serve()
+
+    def ask_reference(self, question: Question, call_back: CallBack) -> Answered:
         assert self.reference is not None
         with self._turn, contextlib.suppress(OSError):  # the judge notices if it is gone
             self.reference.send(question)
-            return self.reference.receive(answers) or Answered()
+            while (answered := self.reference.receive(answers) or Answered()).is_callback:
+                self.reference.send(call_back(answered))
+            return answered
         return Answered()
 
 
@@ -279,13 +293,13 @@ class PlainWorker(Worker):
             self.load()
             self.reload_seconds = time.monotonic() - started
 
-    def ask_reference(self, question: Question) -> Answered:
+    def ask_reference(self, question: Question, call_back: CallBack) -> Answered:
         names = self.tracer.check.stand_ins
         if self._answerer is None or self._answerer[0] != names:
             targets = {name: self._from_reference(name) for name in names}
             self._answerer = names, Answerer(self.order.functions, targets)
         question.generators = SharedGenerators().moved()  # both sides draw from the same ones
-        return self._answerer[1].answer(question)
+        return self._answerer[1].answer(question, call_back)
 
     def _from_reference(self, name: str) -> Any:
         folder = os.path.join(self.scratch, "reference")

@@ -199,3 +199,16 @@ def test_the_reference_answers_for_the_named_functions_and_public_methods_only(c
     functions = {"f": Graded("hw", is_class=True), "other": Graded("hw"), "caller": Graded("hw")}
     with closing(confined(own, functions, reference).open(Begin("caller", 5, ["f"]))) as session:
         assert decode(session.call(Call("caller", encode([]))).data) == [("f", "kind")]
+
+
+def test_a_function_that_is_passed_is_called_back_and_sees_changes_in_place(stood):
+    reference = "def f(g, x):\n high = g(by=1)\n x -= 1\n low = g()\n x += 1\n return high - low"
+    caller = """x = np.array([3.0])
+nested = lambda by=0: f(lambda by=0: float(x[0] ** 2), x) + by
+return f(lambda by=0: float(x[0] ** 2 + by), x), f(nested, x), x.tolist()"""
+    assert stood(reference, "def f(g, x): pass", caller) == ((6, 3, [3]), True)
+
+
+def test_an_error_in_a_function_that_is_passed_is_left_to_the_students_own_code(stood):
+    fault, answered = stood("def f(g): return g()", "def f(g): return g()", "f(lambda: 1 / 0)")
+    assert (fault.types[0], answered) == ("ZeroDivisionError", False)

@@ -29,6 +29,8 @@ SOURCE = """
             self.layer = torch.nn.Linear(2, 2)
         def forward(self, x): return self.layer(x).tanh()
     def cube(x): return x ** 3
+    def halves(x): return x.sin() / 2, x.exp() / 2
+    def joined(x): return torch.mul(*halves(3 * x))
     def noise(): return torch.rand(2)
     def train(net, loss, x):
         optimizer = torch.optim.SGD(net.parameters(), 0.1)
@@ -41,14 +43,16 @@ exec(textwrap.dedent(SOURCE), NATIVE)
 
 @pytest.fixture(scope="module")
 def host():
-    order = order_of(SOURCE, "Net cube noise train")
-    order.available = ["numpy", "torch"]
-    with contextlib.closing(ForkServer()) as server:
-        server.protect([], order.available)
-        with contextlib.closing(
-            ConfinedHost(order, LIMITS, time.monotonic() + 600, server)
-        ) as host:
-            yield host
+    wrong = SOURCE.replace("def halves(x): return x.sin() / 2,", "def halves(x): return x,")
+    names, end = "Net cube noise train halves joined", time.monotonic() + 600
+    with contextlib.ExitStack() as stack:
+        server, host = stack.enter_context(contextlib.closing(ForkServer())), None
+        server.protect([], ["numpy", "torch"])
+        for source in SOURCE, wrong:
+            order = order_of(source, names)
+            order.available = ["numpy", "torch"]
+            host = ConfinedHost(order, LIMITS, end, server, host)
+        yield stack.enter_context(contextlib.closing(host))
 
 
 @pytest.fixture
@@ -104,6 +108,17 @@ def test_gradients_flow_through_both_processes_as_through_one(caller):
 
     remote = run(caller.call("Net", [], {}), caller.graded("cube"))
     torch.testing.assert_close(remote, run(NATIVE["Net"](), NATIVE["cube"]))
+
+
+def test_gradients_flow_through_a_stand_in(host):
+    def gradient(joined):
+        x = torch.tensor([0.1, 0.4], requires_grad=True)
+        joined(x).sum().backward()
+        return x.grad
+
+    with contextlib.closing(host.open(Begin("joined", 1, ["halves"]))) as session:
+        remote = gradient(Caller(session, set()).graded("joined"))
+    torch.testing.assert_close(remote, gradient(NATIVE["joined"]))
 
 
 def test_gradcheck_works_on_student_code(caller):
