@@ -3,6 +3,14 @@
 Names are imported on first use, because grading a correct submission needs no Hypothesis.
 """
 
+import sys
+
+if sys.version_info < (3, 10):  # noqa: UP036 - nothing checks the version before a handout runs
+    sys.exit(
+        f"grader needs Python 3.10 or newer, and this is Python {sys.version.split()[0]}. Install "
+        "a newer one, and run the same command with that."
+    )
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any

@@ -17,6 +17,10 @@ class Location(Struct, omit_defaults=True, frozen=True):
     line: int
     cell: int | None = None
 
+    def __str__(self) -> str:
+        cell = f", cell {self.cell}" if self.cell else ""
+        return f"{self.file}{cell}, line {self.line}"
+
 
 class Fix(Struct, frozen=True):
     """The edit that makes a failing function pass. Only staff see it unless the course says so."""
@@ -83,6 +87,7 @@ class Result(Struct):
     leaderboard: list[Standing] = []
     penalty_percent: float = 0.0
     uncounted: list[str] = []  # the times of the earlier uploads that used no attempt
+    withheld: dict[str, float] = {}  # in a self-check, each function's points on hidden cases
 
     @property
     def score(self) -> float:

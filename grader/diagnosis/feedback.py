@@ -216,7 +216,8 @@ def calls_failing(functions: list[str]) -> str:
 
 
 def see(row: str, was_run: bool) -> str:
-    return f'See "{row}".' if was_run else f'Not run until this passes: "{row}".'
+    opening = "This fails too" if was_run else "This is not run while an earlier check fails"
+    return f'{opening}. Start with the message under "{row}".'
 
 
 def parts_earn(parts: list[str]) -> str:

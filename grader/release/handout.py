@@ -15,13 +15,18 @@ from ..authoring.build import LARGE_TIME_FACTOR
 from ..authoring.template import GIVEN, solutions, texts_of
 from ..config import FILE_NAME, Imports, Settings, given_paths
 from ..errors import AuthorError
-from ..files import list_tree
+from ..files import list_tree, read_tree
 from ..judge.grade import unfinished_rows
+from ..judge.score import EDGE_SHARE, NEAR_SHARE
+from ..kinds.choice import ChoiceTrial
+from ..kinds.derivative import DerivativeTrial
 from ..locating import PACKAGE
 from ..report.html import templates as pages
+from ..report.summary import WHEN_SHOWN
 from ..student.handout import FILE, Handout
 from ..text import listed, points
 from ..upload.sources import is_code, python_of
+from ..values import tolerances
 from .subjects import templates
 
 # The files and folders of the package that the self-check needs. Nothing else is handed out.
@@ -29,6 +34,7 @@ STUDENT_PARTS = (
     *("__init__.py", "__main__.py", "bank.py", "config.py", "errors.py", "files.py", "result.py"),
     *("text.py", "diagnosis", "judge", "kinds", "report", "sandbox", "student", "upload", "values"),
 )
+EXTRAS = "handout"  # among the checks; it has a folder for each unit that brings files
 _NEEDS = [
     "numpy>=1.26",
     'tomli; python_version < "3.11"',
@@ -41,58 +47,102 @@ _NEEDS = [
 ]
 _TESTS = '''"""`pytest` runs the same checks as `python -m grader check`."""
 
-from grader.student.testing import result, test_homework, test_python_version  # noqa: F401
+from grader.student.pytest_checks import (  # noqa: F401
+    graded,
+    selected,
+    test_homework,
+    test_python_version,
+)
 '''
+_PYTEST_SETTINGS = """\
+[pytest]
+# These checks need none of what is turned off here, and start sooner without it.
+addopts = --ignore=grader -p no:hypothesispytest -p no:unraisableexception
+"""
 _TELLING_LENGTH = 30  # shorter code turns up anywhere
 _TELLING_LINE = 20  # likewise, of one line that the author marked as a solution
 
 
 def handout_files(assignment: Assignment) -> dict[str, bytes]:
+    handout, work = _public_part(assignment), templates(assignment)
+    extras = _extras(assignment)
+    files = {
+        **work,
+        "README.md": _statement(assignment, handout, work, list(extras)).encode(),
+        "requirements.txt": requirements(assignment.settings.imports).encode(),
+        "test_homework.py": _TESTS.encode(),
+        "pytest.ini": _PYTEST_SETTINGS.encode(),
+        **engine_files(STUDENT_PARTS),
+        f"grader/student/{FILE}": msgpack.encode(handout),
+    }
+    extras_place = f"{assignment.settings.checks}/{EXTRAS} holds"
+    for place, added in [
+        (f"{FILE_NAME}: `given` names", assignment.given_files),
+        (extras_place, extras),
+    ]:
+        if taken := sorted(added.keys() & files.keys()):
+            raise AuthorError(f"{place} {taken[0]}, and the handout has its own file of that name.")
+        files |= added
+    require_no_secret(files, assignment)
+    _require_no_solution_line(files, assignment)
+    return files
+
+
+def _public_part(assignment: Assignment) -> Handout:
     bank, settings = assignment.bank, assignment.settings
-    rows = unfinished_rows(bank, settings)
-    for row in rows:
+    public, withheld = [], dict.fromkeys(bank.functions, 0.0)
+    for row in unfinished_rows(bank, settings):
         row.visibility = "visible"
+        if row.hidden and row.function:
+            withheld[row.function] += row.max_score
+        else:
+            public.append(row)
     # Only what the self-check needs: the rest of the settings can name students.
     shared = Settings(
         title=settings.title,
         python=settings.python,
+        hints=settings.hints,
         limits=settings.limits,
         imports=settings.imports,
     )
-    withheld = sum(row.max_score for row in rows if row.hidden)
-    data = Handout(
-        shared,
-        bank.public(),
-        [row for row in rows if not row.hidden],
-        withheld,
-        list(assignment.given_files),
-    )
-    work = templates(assignment)
-    write_up = pages.get_template("write_up.md").render(
-        settings=settings,
-        rows=rows,
-        withheld=withheld,
+    return Handout(shared, bank.public(), public, withheld, list(assignment.given_files))
+
+
+def _extras(assignment: Assignment) -> dict[str, bytes]:
+    """Files that come with a unit and play no part in grading, such as a notebook to try out."""
+    folders = (assignment.checks / EXTRAS / unit for unit in assignment.units)
+    return {name: data for folder in folders for name, data in read_tree(folder).items()}
+
+
+def _statement(
+    assignment: Assignment, handout: Handout, work: dict[str, bytes], extras: list[str]
+) -> str:
+    """README.md. It explains only those rules of grading that this homework can meet."""
+    bank = assignment.bank
+    trials = [check.trial for check in bank.checks]
+    worth = dict(handout.withheld)
+    for row in handout.rows:
+        worth[row.function or ""] += row.max_score
+    return pages.get_template("write_up.md").render(
+        settings=assignment.settings,
+        handout=handout,
+        functions=bank.functions,
+        worth=worth,
+        hidden_are=WHEN_SHOWN.get(assignment.settings.visibility.hidden, "shown at once"),
         files=list(_described(work)),
+        extras=extras,
         rules=_rules(assignment),
+        has_parts=any(len(trial.parts) > 1 for trial in trials),
+        has_edges=any(case.edges for trial in trials for case in trial.cases),
+        has_large_cases=any(call.seconds for trial in trials for call in trial.calls),
+        has_randomness=any(isinstance(t, ChoiceTrial) and t.is_random for t in trials),
+        has_spot_cases=any(check.audience == "spot" for check in bank.checks),
+        has_derivatives=any(isinstance(trial, DerivativeTrial) for trial in trials),
         large_factor=LARGE_TIME_FACTOR,
-        first=next(iter(bank.functions)),
+        edge_share=EDGE_SHARE,
+        near_share=NEAR_SHARE,
+        tolerances=tolerances,
     )
-    files = {
-        **work,
-        "README.md": write_up.encode(),
-        "requirements.txt": requirements(settings.imports).encode(),
-        "test_homework.py": _TESTS.encode(),
-        **engine_files(STUDENT_PARTS),
-        f"grader/student/{FILE}": msgpack.encode(data),
-    }
-    if taken := sorted(name for name in assignment.given_files if name in files):
-        raise AuthorError(
-            f"{FILE_NAME}: `given` names {taken[0]}, and the handout has its own file of that name."
-        )
-    files |= assignment.given_files
-    require_no_secret(files, assignment)
-    _require_no_solution_line(files, assignment)
-    return files
 
 
 def _rules(assignment: Assignment) -> dict[str, list[str]]:

@@ -32,7 +32,7 @@ class Carried(Result):
     html_outputs: dict[str, str] = {}  # noqa: RUF012 - by row, exactly as they were written
 
 
-def results_json(result: Result, withheld: float = 0.0) -> bytes:
+def results_json(result: Result) -> bytes:
     def complete(data: dict[str, Any]) -> None:
         pages = result.html_outputs if isinstance(result, Carried) else {}
         for row, test in zip(result.rows, data["tests"], strict=True):
@@ -40,7 +40,7 @@ def results_json(result: Result, withheld: float = 0.0) -> bytes:
         del data["execution_time"]  # it would tell how long the hidden cases took
         data.update(
             score=result.score,
-            output="\n\n".join(summary(result, withheld)),
+            output="\n\n".join(summary(result)),
             output_format="text",
             test_output_format="text",
             test_name_format="text",

@@ -10,7 +10,7 @@ import jinja2
 
 from ..result import Result
 from ..text import points, printable
-from .summary import summary
+from . import summary
 
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -26,14 +26,14 @@ templates.filters.update(
     runs=lambda rows, key: [(k, list(g)) for k, g in groupby(rows, lambda row: getattr(row, key))],
 )
 templates.globals["summary"] = summary
+Drawing = tuple[str, bytes | str]  # a title with a PNG, or with the reason that there is none
 
 
-def fragment(result: Result, withheld: float = 0.0) -> str:
+def fragment(result: Result, figures: list[Drawing]) -> str:
     """For a notebook cell."""
-    return templates.get_template("fragment.html").render(result=result, withheld=withheld)
+    return templates.get_template("fragment.html").render(result=result, figures=figures)
 
 
-def page(result: Result, withheld: float, figures: list[tuple[str, bytes | str]]) -> str:
-    """Each figure is a title with a PNG, or with the reason that there is none."""
+def page(result: Result, figures: list[Drawing]) -> str:
     template = templates.get_template("page.html")
-    return template.render(title=result.title, result=result, withheld=withheld, figures=figures)
+    return template.render(title=result.title, result=result, figures=figures)

@@ -1,13 +1,16 @@
-"""`python -m grader`, as a student sees it."""
+"""`python -m grader`, as a student sees it. The engine is imported once a worker is starting."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import time
 from pathlib import Path
 
+from ..files import write_atomically, zipped
 from ..sandbox.interpreter import Process
+from ..text import listed, printable
 
 WATCH_SECONDS = 0.4
 
@@ -18,7 +21,7 @@ def run(arguments: list[str]) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     check = commands.add_parser("check", help="grade your files on the public cases")
-    check.add_argument("name", nargs="?", metavar="NAME", help="only this file or function")
+    check.add_argument("names", nargs="*", metavar="NAME", help="only these files or functions")
     check.add_argument("--watch", action="store_true", help="check again whenever you save")
     check.add_argument(
         "--debug", action="store_true", help="open the debugger on the first failing call"
@@ -35,44 +38,37 @@ def run(arguments: list[str]) -> int:
     commands.add_parser("pack", help="zip the files to upload")
     options = parser.parse_args(arguments)
     if options.command == "pack":
-        from .pack import pack
-
-        return pack()
+        return _pack()
     return _watch(options) if options.watch else _check(options)
 
 
 def _check(options: argparse.Namespace) -> int:
     with contextlib.closing(Process()) as worker:  # it imports NumPy while this process does
-        from ..files import write_atomically
+        gc.disable()  # imports make many objects and no garbage
         from ..report.terminal import Terminal
         from .handout import load
+        from .self_check import SelfCheck
 
         handout = load()
-        only = handout.named(options.name)
-        upload = handout.read()
-        result = handout.grade(upload, only, worker)
-    withheld = 0 if only else handout.withheld
-    Terminal().show(result, withheld, total=False)
+        gc.enable()
+        checked = SelfCheck(handout, handout.read(), handout.named(options.names), worker)
+    Terminal().show_self_check(checked.result)
     if options.json:
         from ..report.gradescope import results_json
 
-        write_atomically(options.json, results_json(result, withheld))
+        write_atomically(options.json, results_json(checked.result))
     if options.html:
         from ..report.html import page
-        from .figures import figures
 
-        write_atomically(options.html, page(result, withheld, figures(handout, upload)).encode())
+        write_atomically(options.html, page(checked.result, checked.figures()).encode())
         print(f"\nWrote {options.html}")
     if options.live:
         from .live import advise
 
-        print(f"\n{advise(handout, upload, only)}")
+        print(f"\n{advise(checked)}")
     if options.debug:
-        from .debug import debug
-
-        debug(handout, upload, result)
-    has_failure = any(row.outcome != "passed" for row in result.rows)
-    return int(has_failure or bool(handout.too_new(upload)))
+        checked.debug()
+    return 0 if checked.passed else 1
 
 
 def _watch(options: argparse.Namespace) -> int:
@@ -88,3 +84,21 @@ def _watch(options: argparse.Namespace) -> int:
             _check(options)
             print("\nWatching for changes. Ctrl-C stops.", flush=True)
         time.sleep(WATCH_SECONDS)
+
+
+def _pack() -> int:
+    from ..report.terminal import Terminal
+    from .handout import ARCHIVE, FOLDER, files_to_upload, load
+
+    handout = load()
+    upload = handout.read()
+    too_new, files = handout.too_new(upload), files_to_upload(upload)
+    paragraphs = [*too_new, *upload.notices]
+    if files:
+        write_atomically(FOLDER / ARCHIVE, zipped(files))
+        heading = f"Wrote {FOLDER / ARCHIVE}. Upload it to Gradescope. It holds:"
+        paragraphs += ["\n  ".join([heading, *files]), *handout.left_out(upload, files)]
+    if unfinished := [n for n in files if b"raise NotImplementedError" in upload.files[n]]:
+        paragraphs.append(f"There are still unwritten functions in {listed(unfinished, 20)}.")
+    print("\n\n".join(map(printable, paragraphs)), file=Terminal().stream)
+    return 1 if upload.absent or too_new or not files else 0

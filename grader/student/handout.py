@@ -1,43 +1,45 @@
-"""What a handout knows of the homework, and grading the student's folder with it."""
+"""What a handout knows of the homework, and which of the student's files make up the upload."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, msgpack
-from msgspec.structs import replace
 
 from ..bank import Bank
 from ..config import Settings, choices
 from ..errors import Refusal
-from ..judge.grade import Job, deadline, grade, load_order
-from ..result import Result, Row
-from ..sandbox.interpreter import Process
-from ..sandbox.plain import PlainHost
+from ..result import Row
 from ..text import listed
 from ..upload.matching import Upload, read_upload
-from ..upload.sources import is_code, place
+from ..upload.sources import fingerprint, is_code, place, source_of
 from ..upload.versions import newer_than
 
 FILE = "public.bank"
 FOLDER = Path(__file__).resolve().parents[2]
 ARCHIVE = "submission.zip"
 _IMPORTS = re.compile(r"^[ \t]*(?:from[ \t]+\S+[ \t]+)?import[ \t]*(?:\([^)]*|.*)", re.MULTILINE)
-_HANDED_OUT = {ARCHIVE, "README.md", "requirements.txt", "test_homework.py"}
+_HANDED_OUT = {ARCHIVE, "README.md", "requirements.txt", "test_homework.py", "pytest.ini"}
 
 
 class Handout(Struct):
+    """The public part of an assignment, as it is stored in handout.zip."""
+
     settings: Settings
     bank: Bank
     rows: list[Row]
-    withheld: float  # points that rest on hidden cases
+    withheld: dict[str, float]  # each function's points that rest on hidden cases
     given: list[str] = []  # files that are there at grading, and are not uploaded
 
-    def named(self, name: str | None) -> list[str] | None:
-        """The functions of a unit or file, or one function; None for everything."""
-        if name is None:
+    def named(self, names: list[str]) -> list[str] | None:
+        """The functions that these names of units, files or functions mean; None for no names."""
+        if not names:
             return None
+        return [function for name in names for function in self._functions_of(name)]
+
+    def _functions_of(self, name: str) -> list[str]:
         stem = re.sub(r"\.(py|ipynb)$", "", Path(name).name)
         functions = self.bank.functions.values()
         found = [
@@ -73,34 +75,30 @@ class Handout(Struct):
             ]
         return notices
 
-    def host(self, upload: Upload, started: Process | None = None) -> PlainHost:
-        order = load_order(upload, self.bank, self.settings)
-        host = PlainHost(order, self.settings.limits, deadline(self.settings))
-        host.started = started
-        return host
-
-    def grade(
-        self, upload: Upload, only: list[str] | None, started: Process | None = None
-    ) -> Result:
-        rows = [replace(row) for row in self.rows]
-        job = Job(upload, self.bank, self.settings, only, rows=rows, keep_prints=True)
-        job.new_host = self.host
-        job.finds_repairs = self.settings.hints.repair != "nothing"
-        result = grade(job, self.host(upload, started))
-        for row in result.rows:
-            row.repair = None  # the message holds as much of it as students are to see
-        result.notices[:0] = self.too_new(upload)
-        passed = [row.function for row in result.rows if row.outcome == "passed"]
-        if unjudged := [name for name in self._hidden_answers() if name in passed]:
-            result.notices.append(
-                f"This shows only that there is a value for {listed(unjudged)}. Whether it is the "
-                "right one is checked after you upload."
-            )
-        return result
-
-    def _hidden_answers(self) -> list[str]:
+    def hidden_answers(self) -> list[str]:
+        """The answer variables of which the self-check sees only whether they have a value."""
         with_points = {row.function for row in self.rows if row.max_score}
         return [n for n, f in self.bank.functions.items() if f.is_answer and n not in with_points]
+
+    def left_out(self, upload: Upload, packed: Collection[str]) -> Iterator[str]:
+        """Why each file is not packed that has a homework file's name or defines its functions."""
+        for wanted in self.bank.wanted():
+            chosen = upload.modules.get(wanted.module)
+            for file in filter(is_code, upload.files):
+                if chosen is None or file in packed:
+                    continue
+                source = upload.files[file].decode()
+                defined = [f for f in wanted.functions if re.search(rf"(?m)^def {f}\(", source)]
+                if file == wanted.file and fingerprint(source) == wanted.template:
+                    yield (
+                        f"{file} was left out, because it is still as it was handed out. "
+                        f"{chosen} is graded in its place."
+                    )
+                elif defined and fingerprint(source) != wanted.template:
+                    yield (
+                        f"{file} was left out, although it defines {listed(defined)}. "
+                        f"Only what is in {chosen} is graded."
+                    )
 
 
 def load() -> Handout:
@@ -108,6 +106,17 @@ def load() -> Handout:
     if not path.exists():
         raise Refusal("The self-check runs in an unpacked handout; `grader build` makes one.")
     return msgpack.decode(path.read_bytes(), type=Handout)
+
+
+def files_to_upload(upload: Upload) -> dict[str, bytes]:
+    """Each file as it was saved, unless what is graded under its name comes from a cell."""
+    files = {name: upload.files[name] for name in sorted(needed(upload))}
+    for name, graded in files.items():
+        if is_code(name) and (FOLDER / name).is_file():
+            saved = (FOLDER / name).read_bytes()
+            if source_of(name, saved).encode() == graded:
+                files[name] = saved
+    return files
 
 
 def needed(upload: Upload) -> set[str]:

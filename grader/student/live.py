@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import tempfile
 import textwrap
+from tempfile import TemporaryDirectory
 
 import hypothesis
 import numpy as np
@@ -12,16 +12,14 @@ from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 from msgspec.structs import replace
 
-from ..bank import Check
 from ..diagnosis.feedback import Feedback
 from ..kinds.derivative import DerivativeTrial
 from ..kinds.trial import Verdict
 from ..sandbox.host import Session
 from ..sandbox.protocol import Begin
-from ..upload.matching import Upload
 from ..values import codec
 from ..values.types import plain
-from .handout import Handout
+from .self_check import SelfCheck
 
 EXAMPLES = 100
 # Away from zero, where an absolute value has no slope, and small enough for any exponential.
@@ -30,20 +28,47 @@ _coordinates = st.builds(
 )
 
 
-def advise(handout: Handout, upload: Upload, only: list[str] | None) -> str:
+def advise(checked: SelfCheck) -> str:
+    """A derivative is held only against a function that is itself beyond suspicion."""
+    handout, upload = checked.handout, checked.upload
+    trials = [
+        (check.function, check.trial)
+        for check in handout.bank.checks
+        if checked.covers(check.function) and isinstance(check.trial, DerivativeTrial)
+    ]
+    if not trials:
+        return "There is no derivative here to try on fresh cases."
+    rows = list(checked.result.rows)
+    if unchecked := [trial.of for _, trial in trials if not checked.covers(trial.of)]:
+        rows += SelfCheck(handout, upload, unchecked).result.rows
+    # Overflow and a wrong shape do not change a function's slopes at ordinary points.
+    rows = [row for row in rows if row.kind == "values"]
+    wrong = {row.function for row in rows if row.outcome != "passed" or row.excused_by}
+    waiting = {row.function for row in rows if row.outcome in ("not_attempted", "blocked")}
     words = Feedback(upload, handout.settings.limits)
-    lines = ["Your derivatives against your own functions, on fresh cases (advice, not points):"]
-    with contextlib.closing(handout.host(upload)) as host, tempfile.TemporaryDirectory() as storage:
+    lines = []
+    with contextlib.closing(checked.new_host(upload)) as host, TemporaryDirectory() as storage:
         set_hypothesis_home_dir(storage)
-        for check in handout.bank.checks:
-            trial = check.trial
-            if isinstance(trial, DerivativeTrial) and (only is None or check.function in only):
-                session = host.open(Begin(check.function, handout.settings.limits.call_seconds))
-                lines.append(_advice(check, trial, session, words))
-    return "\n".join(lines) if lines[1:] else "There is no derivative here to try on fresh cases."
+        for function, trial in trials:
+            if trial.of in wrong:
+                lines.append(f"{function} was not tried, because {trial.of} is not right yet.")
+            elif function in waiting:
+                lines.append(f"{function} was not tried, because it is blocked or not written yet.")
+            else:
+                session = host.open(Begin(function, handout.settings.limits.call_seconds))
+                tried, failure = _search(trial, session)
+                if failure:
+                    wrong.add(function)
+                    message = words.failure(failure.trial.evidence(failure, 0), None)
+                    lines.append(f"{function}: {message}\n")
+                else:
+                    lines.append(f"{function} agrees with {trial.of} on {tried} cases.")
+    heading = "Your derivatives against your own functions, on fresh cases (advice, not points):"
+    return "\n".join([heading, *(textwrap.indent(line, "  ") for line in lines)])
 
 
-def _advice(check: Check, trial: DerivativeTrial, session: Session, words: Feedback) -> str:
+def _search(trial: DerivativeTrial, session: Session) -> tuple[int, Verdict | None]:
+    """How many cases were tried, and the simplest one that failed."""
     failures: list[Verdict] = []
     tried = 0
 
@@ -65,20 +90,15 @@ def _advice(check: Check, trial: DerivativeTrial, session: Session, words: Feedb
         session.submit(moved.calls)
         verdict = moved.judge(session)
         tried += 1
-        failures.extend([verdict] * bool(verdict.wrong))
+        if verdict.wrong:
+            failures.append(verdict)
         if verdict.last_fault:
             raise _Stop
         assert not verdict.wrong
 
     with contextlib.suppress(AssertionError, hypothesis.errors.Flaky, _Stop):
         agrees()
-    if not failures:
-        return f"  {check.function} agrees with {trial.of} on {tried} cases."
-    verdict = failures[-1]
-    if verdict.last_fault and verdict.last_fault.kind == "unwritten":
-        return f"  {check.function}: not tried, since it or {trial.of} is not written yet."
-    message = words.failure(verdict.trial.evidence(verdict, 0), None)
-    return textwrap.indent(f"{check.function}: {message}\n", "  ")
+    return tried, failures[-1] if failures else None
 
 
 class _Stop(BaseException):

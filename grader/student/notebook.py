@@ -9,45 +9,52 @@ from collections.abc import Iterator
 import msgspec
 
 from ..report.terminal import Terminal
-from ..result import Result
-from ..upload.matching import LIVE_NOTEBOOK, Upload
-from .handout import Handout, load
+from ..upload.matching import LIVE_NOTEBOOK
+from .handout import load
+from .self_check import SelfCheck
 
 
 class Report:
-    """Shown as HTML by a notebook, and as text anywhere else."""
+    """What `check` returns. A notebook shows it as HTML with plots, and anything else as text."""
 
-    def __init__(self, result: Result, withheld: float) -> None:
-        self.result, self._withheld = result, withheld
+    def __init__(self, run: SelfCheck) -> None:
+        self.result, self._run = run.result, run
 
     def _repr_html_(self) -> str:
         from ..report.html import fragment
 
-        return fragment(self.result, self._withheld)
+        return fragment(self.result, self._run.figures())
 
     def __repr__(self) -> str:
         text = io.StringIO()
-        Terminal(text).show(self.result, self._withheld, total=False)
+        Terminal(text).show_self_check(self.result)
         return text.getvalue()
 
 
-def check(name: object = None) -> Report:
-    """Checks everything, or one file or function: as in the cells run so far, or in your files."""
+def check(*names: object, debug: bool = False) -> Report | None:
+    """Checks everything, or some files or functions: as in the cells run so far, or in your files.
+
+    With `debug=True` it prints the result, and opens the debugger on the first failing call.
+    """
     handout = load()
-    only = handout.named(None if name is None else str(getattr(name, "__name__", name)))
-    upload = handout.read(_cells_run())
-    result = handout.grade(upload, only)
-    result.notices += _about_the_cells(handout, upload, only)
-    return Report(result, 0 if only else handout.withheld)
+    only = handout.named([str(getattr(n, "__name__", n)) for n in names if n is not None])
+    run = SelfCheck(handout, handout.read(_cells_run()), only)
+    run.result.notices += _about_the_cells(run)
+    if not debug:
+        return Report(run)
+    print(Report(run))
+    run.debug()
+    return None
 
 
-def _about_the_cells(handout: Handout, upload: Upload, only: list[str] | None) -> Iterator[str]:
+def _about_the_cells(run: SelfCheck) -> Iterator[str]:
+    bank, upload = run.handout.bank, run.upload
     files = {
         name: upload.modules.get(function.module)
-        for name, function in handout.bank.functions.items()
-        if only is None or name in only
+        for name, function in bank.functions.items()
+        if run.covers(name)
     }
-    if LIVE_NOTEBOOK in files.values() and handout.bank.notebooks:
+    if LIVE_NOTEBOOK in files.values() and bank.notebooks:
         yield "This graded the cells run so far. When you are done, upload the saved notebook."
     elif LIVE_NOTEBOOK in files.values():
         yield (

@@ -105,9 +105,7 @@ def fingerprint(source: str) -> str:
 
 def place(path: str, source: str, line: int) -> str:
     """Where a line is, as the student's editor would say it."""
-    where = location(path, source, line)
-    cell = f", cell {where.cell}" if where.cell else ""
-    return f"{path}{cell}, line {where.line}"
+    return str(location(path, source, line))
 
 
 def location(path: str, source: str, line: int) -> Location:

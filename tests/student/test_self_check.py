@@ -60,7 +60,7 @@ def test_callers_of_a_failed_function_are_blocked_and_name_it(handout):
     assert functions_with(results, "failed") == {"sigmoid"}
     run, results = check(handout, "newton")
     assert (run.returncode, functions_with(results, "blocked")) == (1, {"newton"})
-    assert "Waiting for sigmoid" in run.stdout
+    assert "Blocked until you fix sigmoid: newton." in run.stdout
 
 
 def test_a_misspelt_name_gets_a_suggestion(handout):
