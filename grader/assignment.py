@@ -233,8 +233,9 @@ class Assignment:
                 if check.kind == "values" or not some_off:
                     absent = next(name for name in check.needs if name not in present)
                     raise AuthorError(
-                        f'"{check.title}" calls {absent}, which no unit that is on checks, so '
-                        "students would not have it. To hand it out, add `# given` to its `def`."
+                        f'{self._checks_name}/{unit.name}.py: "{check.title}" calls {absent}, '
+                        "which no unit that is on checks, so students would not have it. To hand "
+                        "it out, add its file to `given`, or `# given` to its `def`."
                     )
             unit.checks = [check for check in unit.checks if check not in unmet]
 

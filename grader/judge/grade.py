@@ -54,6 +54,7 @@ def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
         )
         for name, f in bank.functions.items()
     }
+    answers = (c.seconds or 0 for c in bank.checks if bank.functions[c.function].is_answer)
     limits, imports = settings.limits, settings.imports
     return Load(
         upload.files,
@@ -67,6 +68,7 @@ def load_order(upload: Upload, bank: Bank, settings: Settings) -> Load:
         home=upload.home,
         given=bank.given,
         given_files=upload.given,
+        answer_seconds=max(answers, default=0),
     )
 
 

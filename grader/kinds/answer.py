@@ -27,13 +27,14 @@ def answer(
     decimals: int | None = None,
     parts: PartNames | None = None,
     up_to: UpTo | None = None,
-    seconds: float | None = None,
+    seconds: float = 10,
     hidden_only: bool = True,
 ) -> list[Spec]:
     """A variable must have the value that it has in the reference.
 
     Example: `answer("hw.best_rate")`. An answer has no inputs to vary, so whoever is shown the
     right value has it. It is therefore hidden, and the self-check says only whether it is set.
+    Each statement that works it out may take `seconds`.
     """
     options = dict(locals(), function=_getter(variable), cases=None, examples=(), kind="values")
     del options["variable"]

@@ -357,12 +357,13 @@ class Host(ABC):
     def _await_import(self, link: Link) -> bool:
         """A top-level statement that hangs or crashes is left out of the next try."""
         reached = None
+        statement_seconds = max(self.limits.call_seconds, self.order.answer_seconds)
         link.frames.room = 100 * MAX_STATEMENTS
         link.begin(CALLS_PER_CHECK * IMPORT_SECONDS)
         try:
             while True:
                 stray = reached and not reached.is_import
-                link.allow(self.limits.call_seconds if stray else IMPORT_SECONDS)
+                link.allow(statement_seconds if stray else IMPORT_SECONDS)
                 message = link.receive()
                 if isinstance(message, protocol.Loaded):
                     break

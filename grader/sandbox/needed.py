@@ -151,8 +151,8 @@ def _read(statement: ast.stmt) -> set[str]:
 
     try:
         scopes = [symtable.symtable(ast.unparse(statement), "<cell>", "exec")]
-    except (SyntaxError, RecursionError):  # it will not run either
-        return set()
+    except (SyntaxError, ValueError, RecursionError):  # ValueError: some f-strings
+        return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
     for scope in scopes:  # which grows as it is read
         scopes += scope.get_children()
     symbols = [symbol for scope in scopes for symbol in scope.get_symbols()]

@@ -128,6 +128,7 @@ class Load(Message):
     home: str = ""  # the upload's folder that corresponds to the top of the handout
     given: dict[str, str] = {}  # the module of each handed-out function that checks call
     given_files: list[str] = []  # relative to `home`
+    answer_seconds: float = 0.0  # for a top-level statement, where one may work out an answer
 
 
 class Begin(Message):

@@ -27,8 +27,8 @@ CHECKS = """
 from grader import answer, arguments, compare, vectors
 from reference.hw import spread
 
-checks = [compare(spread, arguments(x=vectors()), count=10), answer("hw.width")]
-rate = answer("hw.best_rate", points=10, decimals=3)
+checks = [compare(spread, arguments(x=vectors()), count=10), answer("hw.width", seconds=1)]
+rate = answer("hw.best_rate", points=10, decimals=3, seconds=1)
 """
 FILES = {
     "assignment.toml": 'units = ["hw"]\ngiven = ["data"]\n[limits]\ncall_seconds = 0.3',
@@ -63,6 +63,11 @@ def test_slow_and_failing_cells_cost_nothing(graded):
 
 def test_a_cell_that_cannot_be_interrupted_costs_nothing(graded):
     assert graded(LOAD, SPREAD, *["sum(range(10**12))"] * 12, ANSWERS).score == 100
+
+
+def test_an_answer_may_take_longer_than_a_call(graded):
+    slow = "import time\ndef search():\n    end = time.process_time() + 0.6\n    while time.process_time() < end: pass\n    return 0.0371"
+    assert graded(LOAD, SPREAD, ANSWERS, slow, "best_rate = 1", "best_rate = search()").score == 100
 
 
 def test_a_notebook_is_found_under_another_name(graded):

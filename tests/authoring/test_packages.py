@@ -144,7 +144,11 @@ def without(given):
             },
             'add `given = ["nets/layers/scale.txt"]`',
         ),
-        (without("nets/core.py"), "imports nets/core.py, which students would not have"),
+        (without("nets/core.py"), 'checks/nets.py: "Two layers can be stacked" calls squash'),
+        (
+            {**without("nets/core.py"), "checks/nets.py": CHECKS.replace("student.squash", "")},
+            "imports nets/core.py, which students would not have",
+        ),
         (
             {
                 "reference/nets/core.py": FILES["reference/nets/core.py"]
