@@ -12,6 +12,8 @@ def main() -> int:
     for_staff = os.path.isdir(os.path.join(home, "grader", "release"))
     if here == home:  # first, so that a pool's processes run this copy; last, among students' files
         sys.path.insert(0 if for_staff else len(sys.path), home)
+    if sys.argv[1:2] == ["grade"]:
+        gc.disable()  # until its imports are over, which make many objects and no garbage
     from .errors import MachineFault, Refusal
     from .sandbox.interpreter import ONE_THREAD
 

@@ -124,7 +124,7 @@ def _path(text: str) -> Path:
 
 
 @contextlib.contextmanager
-def _early_spawner(trusted: bool) -> Iterator[ForkServer | None]:
+def _early_fork_server(trusted: bool) -> Iterator[ForkServer | None]:
     """Forked once NumPy is loaded and before anything of the assignment is."""
     gc.disable()  # imports make many objects and no garbage
     # Both sides need these, and what is imported before the fork is imported once.
@@ -138,12 +138,12 @@ def _early_spawner(trusted: bool) -> Iterator[ForkServer | None]:
     if trusted:
         yield None
     else:
-        with contextlib.closing(ForkServer(by_fork=True)) as spawner:
-            yield spawner
+        with contextlib.closing(ForkServer(by_fork=True)) as server:
+            yield server
 
 
 def _grade(options: argparse.Namespace) -> int:
-    with _early_spawner(options.trusted) as spawner:
+    with _early_fork_server(options.trusted) as server:
         from .files import write_atomically
         from .grading import Marker
         from .report.summary import SHOWN_AT
@@ -154,9 +154,9 @@ def _grade(options: argparse.Namespace) -> int:
         gc.enable()
         assignment = _assignment(options)
         secrets = [path for path in (options.metadata,) if path]
-        marker = Marker(assignment, spawner, secrets, min(cores(), 2))
+        marker = Marker(assignment, server, secrets, min(cores(), 2))
         settings = assignment.settings
-        if options.json:  # imported now, while the spawner is still getting ready
+        if options.json:  # imported now, while the fork server is still getting ready
             from .report.gradescope import results_json
 
         def grade() -> Result:

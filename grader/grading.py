@@ -24,14 +24,14 @@ class Marker:
     def __init__(
         self,
         assignment: Assignment,
-        spawner: ForkServer | None,
+        server: ForkServer | None,
         secrets: Collection[Path] = (),
         width: int = 1,
     ) -> None:
-        """Without a spawner, submissions are trusted and run unconfined."""
-        self.assignment, self._spawner, self._width = assignment, spawner, width
-        if spawner:
-            spawner.protect([*assignment.secrets, *secrets], assignment.settings.imports.available)
+        """Without a fork server, submissions are trusted and run unconfined."""
+        self.assignment, self._server, self._width = assignment, server, width
+        if server:
+            server.protect([*assignment.secrets, *secrets], assignment.settings.imports.available)
             preload(assignment.settings.imports.available)  # while the fork server does the same
 
     def read(self, path: Path) -> Upload:
@@ -89,11 +89,11 @@ class Marker:
     def host(self, upload: Upload) -> Host:
         bank, settings = self.assignment.bank, self.assignment.settings
         order, limits, end = load_order(upload, bank, settings), settings.limits, deadline(settings)
-        if self._spawner is None:
+        if self._server is None:
             from .sandbox.plain import PlainHost
 
             files = self.assignment.reference_files | self.assignment.given_files
             return PlainHost(replace(order, reference=files), limits, end)
         answers = replace(load_order(self.reference(), bank, settings), forbidden=[])
-        reference = ConfinedHost(answers, limits, end + limits.total_seconds, self._spawner)
-        return ConfinedHost(order, limits, end, self._spawner, reference, self._width)
+        reference = ConfinedHost(answers, limits, end + limits.total_seconds, self._server)
+        return ConfinedHost(order, limits, end, self._server, reference, self._width)

@@ -25,8 +25,8 @@ def assignment():
 
 @pytest.fixture(scope="session")
 def marker(assignment):
-    with contextlib.closing(ForkServer()) as spawner:
-        yield Marker(assignment, spawner, width=2)
+    with contextlib.closing(ForkServer()) as server:
+        yield Marker(assignment, server, width=2)
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ SLEEP_FACTOR = 2  # waiting may last this many times as long as computing
 QUICK_IMPORT_SECONDS = 0.1  # two slower imports at once could strain the memory
 _DYING_SECONDS = 1.0
 _ORDINARY_PROCESSES = 4  # a host and its workers
+_STALLS = ("timeout", "sleep", "deadline")
 _MAX_DUMP = 1 << 15
 _CREDENTIALS = struct.Struct("3i")
 
@@ -117,7 +118,7 @@ class SocketLink(Link):
                 os.sched_setaffinity(self.pid, self.cores)
 
     def end(self, fault: Fault) -> Fault:
-        if fault.kind != "crash" and self._signal(signal.SIGXCPU):  # it answers with its stack
+        if fault.kind in _STALLS and self._signal(signal.SIGXCPU):  # it answers with its stack
             self._signal(signal.SIGTERM)
             _await_end(self.pid)
         dump = ""

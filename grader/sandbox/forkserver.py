@@ -13,7 +13,6 @@ import select
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
@@ -30,6 +29,8 @@ from .machine import needing
 from .protocol import Message, Record
 
 if TYPE_CHECKING:
+    from subprocess import Popen
+
     from .linux import Confinement
 
 _MAX_MESSAGE = 1 << 16
@@ -92,7 +93,7 @@ class ForkServer:
         if sys.platform != "linux":
             raise _unconfinable("this is not Linux")
         self._configured: Configure | None = None
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Popen[bytes] | None = None
         self._turn = threading.Lock()  # or one thread could get the host that another asked for
         self._fault = ""  # raised only when a host is wanted, so that it lands in a result
         try:
@@ -107,6 +108,8 @@ class ForkServer:
             if by_fork:
                 self._pid = os.fork() or serve(theirs.fileno())
             else:
+                import subprocess
+
                 code = f"from grader.sandbox.forkserver import serve; serve({theirs.fileno()})"
                 self._process = subprocess.Popen(
                     clean_python(code), pass_fds=[theirs.fileno()], env=os.environ | ONE_THREAD
@@ -247,6 +250,7 @@ class _Server:
 
     def release(self, pid: int) -> Released:
         import resource
+        import subprocess
 
         _kill_group(pid)
         endings = [os.wait4(pid, 0)]

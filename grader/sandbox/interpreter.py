@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -26,6 +25,7 @@ class Process:
     """A worker that is starting up. It can be made early, to overlap with the caller's imports."""
 
     def __init__(self) -> None:
+        import subprocess
         import tempfile
 
         self.scratch = tempfile.TemporaryDirectory(prefix="numgrade-", ignore_cleanup_errors=True)

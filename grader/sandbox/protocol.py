@@ -212,10 +212,6 @@ def frame(message: Message) -> bytes:
     return bytes([MARK]) + len(body).to_bytes(HEADER_BYTES - 1, "big") + body
 
 
-def body_length(header: bytes | bytearray) -> int:
-    return int.from_bytes(header[1:HEADER_BYTES], "big")
-
-
 class FrameReader:
     """Cuts messages out of a stream that may hold anything."""
 
@@ -230,7 +226,7 @@ class FrameReader:
             if buffer and buffer[0] != MARK:
                 raise Lost("garbled")
             if len(buffer) >= HEADER_BYTES:
-                end = HEADER_BYTES + body_length(buffer)
+                end = HEADER_BYTES + int.from_bytes(buffer[1:HEADER_BYTES], "big")
                 if end > self.room:
                     raise Lost("huge", "it is far too large")
                 if len(buffer) >= end:

@@ -1,7 +1,8 @@
 """Noticing that a check left something behind.
 
-A new process costs more than most checks do, so a worker goes on to the next check if this finds
-nothing changed. What it misses cannot cost points: the judge repeats a failure in a new process.
+A new process costs more than most checks do: one for each function doubles the time of a grading.
+So a worker goes on to the next check if this finds nothing changed. What it misses cannot cost
+points, since a failure is repeated in a new process.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ _CONSTANT = (type(None), int, float, complex, str, bytes, range, np.generic)
 
 
 class Snapshot:
+    """The state of the submission's modules and of the commonest libraries, after the import."""
+
     def __init__(self, modules: Iterable[ModuleType]) -> None:
         self._own = {module.__name__ for module in modules}
         self._namespaces: list[tuple[dict[str, Any], list[str], list[Any]]] = []

@@ -57,10 +57,10 @@ class Tracer:
         for trap in self._traps.values():
             if check.function not in trap.names or trap.is_needed():
                 trap.set()
+            else:
+                trap.lift()
 
-    def end(self) -> None:
-        """Gives the submission its own code back."""
-        self.stand_ins.reset()
+    def lift_all(self) -> None:
         for trap in self._traps.values():
             trap.lift()
 

@@ -109,6 +109,7 @@ class Worker:
         self.channel.send(Loaded(self.loader.problems))
 
     def load(self) -> None:
+        self.tracer.lift_all()
         np.seterr(all="ignore")
         reseed()
         self.loader.load()
@@ -146,7 +147,7 @@ class Worker:
                 self.run(message)
 
     def begin(self, check: Begin) -> None:
-        self.tracer.end()
+        self.tracer.stand_ins.reset()
         if self.used and self.left_behind():
             self.start_afresh()
         self.used = True

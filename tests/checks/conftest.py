@@ -20,10 +20,10 @@ FILES = {
 @pytest.fixture(scope="package")
 def grade_unit(tmp_path_factory):
     """Grades one unit's reference, with source appended to files or put in their place."""
-    with contextlib.closing(ForkServer()) as spawner:
+    with contextlib.closing(ForkServer()) as server:
 
         def graded(unit, folder=HOMEWORK, instead=None, **additions):
-            marker = Marker(Assignment(folder, unit), spawner, width=2)
+            marker = Marker(Assignment(folder, unit), server, width=2)
             files = submission(tmp_path_factory.mktemp("submission"), FILES[unit], **additions)
             for module, source in (instead or {}).items():
                 (files / f"{module}.py").write_text(source, encoding="utf-8")

@@ -60,8 +60,8 @@ BODIES = {
 def impatient():
     assignment = Assignment(HOMEWORK, "bayes")
     assignment.settings.limits = replace(assignment.settings.limits, call_seconds=0.3)
-    with contextlib.closing(ForkServer()) as spawner:
-        yield Marker(assignment, spawner)
+    with contextlib.closing(ForkServer()) as server:
+        yield Marker(assignment, server)
 
 
 def graded(marker, folder, code):

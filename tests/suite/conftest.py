@@ -11,8 +11,8 @@ from tests.suite.courses import EXAMPLE
 
 @pytest.fixture(scope="package")
 def marker_for():
-    with contextlib.closing(ForkServer()) as spawner:
-        yield lambda folder: Marker(Assignment(folder), spawner)
+    with contextlib.closing(ForkServer()) as server:
+        yield lambda folder: Marker(Assignment(folder), server)
 
 
 @pytest.fixture(scope="package")
