@@ -31,7 +31,9 @@ class Marker:
         """Without a fork server, submissions are trusted and run unconfined."""
         self.assignment, self._server, self._width = assignment, server, width
         if server:
-            server.protect([*assignment.secrets, *secrets], assignment.settings.imports.available)
+            imports = assignment.settings.imports
+            allowed = [name for name in imports.available if name not in imports.forbidden]
+            server.protect([*assignment.secrets, *secrets], allowed)
             preload(assignment.settings.imports.available)  # while the fork server does the same
 
     def read(self, path: Path) -> Upload:
