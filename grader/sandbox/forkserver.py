@@ -225,6 +225,8 @@ class _Server:
             self.failure = Started(unconfinable=str(refusal))
         except MachineFault as fault:
             self.failure = Started(machine_fault=str(fault))
+        except Exception as error:  # as from a library that is installed but broken
+            self.failure = Started(machine_fault=f"Workers could not be set up: {error!r:.500}")
         gc.freeze()  # a collection would touch, and so copy, every page that a fork shares
         gc.enable()
 

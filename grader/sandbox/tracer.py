@@ -11,9 +11,10 @@ from functools import lru_cache
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from .answerer import Ask, methods_of
 from .faults import Stop
 from .protocol import Begin, Called, Fault, Graded
-from .stand_in import Ask, StandIns, methods_of
+from .stand_in import StandIns
 
 
 class Tracer:

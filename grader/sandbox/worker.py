@@ -23,6 +23,7 @@ import numpy as np
 
 from ..errors import MachineFault
 from . import libraries, machine
+from .answerer import Answered, Answerer, CallBack, Question, answers, questions
 from .calling import LiveCodec, Printed, perform
 from .commands import SuiteService
 from .faults import Stop
@@ -51,7 +52,6 @@ from .protocol import (
 from .rules import counting_lines, refusing
 from .scripts import run_script
 from .serving import Server
-from .stand_in import Answered, Answerer, CallBack, Question, answers, questions
 from .state import Snapshot
 from .tracer import Tracer
 
