@@ -48,6 +48,7 @@ class Function(Struct):
     ranks: list[int] = []  # how many axes each argument has
     private: list[int] = []  # the parts of its result that are the student's own affair
     changes: list[int] = []  # the arguments that it is meant to change in place
+    may_change: list[int] = []  # those that it is free to change or to leave alone
     reads: list[int] = []  # the arguments that the reference's version makes use of
     is_class: bool = False
     is_answer: bool = False  # a variable at the top level

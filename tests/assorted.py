@@ -62,6 +62,12 @@ def solve(X, y):
     w = np.linalg.lstsq(X, y)[0]
     return w, _loss(w, X, y)
 
+def stepped(w, options):
+    return w - options["rate"]
+
+def trimmed(x, options):
+    return 2 * x[options["cut"] : len(x) - options["cut"]]
+
 def shifted(x):
     return x + 1, x
 '''
@@ -86,6 +92,8 @@ checks = [
     compare(track, arguments(x, state=reals(1, 2).map(lambda m: {"mean": m})), count=12, changes="state"),
     compare(forward, x, count=12, parts=("out", None)),
     compare(descend, arguments(problems, lr=reals(0.1, 0.02), steps=always_small(st.integers(0, 4))), count=30),
+    compare(stepped, arguments(w=always_small(vectors((3, 4))), options=st.fixed_dictionaries({"rate": reals(1, 2)})), count=8, may_change="w"),
+    compare(trimmed, arguments(x=always_small(vectors((7, 9))), options=st.fixed_dictionaries({"cut": st.sampled_from([1, 2, 3, 0])})), count=16),
     compare(solve, problems, count=12),
 ]
 

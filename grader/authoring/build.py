@@ -105,7 +105,7 @@ def _function_and_checks(
     recipe: Recipe, unit: UnitSource, graded: Graded
 ) -> tuple[Function, list[Check]]:
     reference = unit.reference
-    changes = _declared_changes(graded)
+    changes, may_change = _declared(graded, "changes"), _declared(graded, "may_change")
     checks: list[Check] = []
     public: list[tuple[Spec, Verdict]] = []
     example: Case = {}
@@ -117,6 +117,7 @@ def _function_and_checks(
                 for audience, cases in _cases_by_audience(spec, recipe, reference):
                     trial, example = spec.prepare(cases, reference), {**cases[0], **example}
                     trial.parameters = graded.parameters
+                    trial.changeable = _positions(graded, changes + may_change)
                     verdict = try_locally(trial, reference)
                     conventions = audience == "public" and not public and bool(graded.parameters)
                     _require_pass(spec, verdict, conventions)
@@ -139,7 +140,8 @@ def _function_and_checks(
         ),
         ranks=[getattr(example.get(parameter), "ndim", 0) for parameter in graded.parameters],
         private=_private_parts(graded, [verdict for _, verdict in public]),
-        changes=[index for index, name in enumerate(graded.parameters) if name in changes],
+        changes=_positions(graded, changes),
+        may_change=_positions(graded, may_change),
         reads=_arguments_read(graded, example),
         is_class=inspect.isclass(graded.target),
         is_answer=graded.is_answer,
@@ -166,16 +168,20 @@ def _rounded_results(verdicts: list[Verdict]) -> str:
     return ",".join([*words, *(str(sketch.form) for sketch in sketches)])
 
 
-def _declared_changes(graded: Graded) -> list[str]:
-    """An argument that one check expects to change may change in all of the function's checks."""
+def _declared(graded: Graded, option: str) -> list[str]:
+    """The arguments that an option names. What one check says holds in all of the function's."""
     for spec in graded.specs:
-        for name in spec.changes:
+        for name in getattr(spec, option):
             if graded.parameters and name not in graded.parameters:
                 raise AuthorError(
-                    f'"{spec.title}": `changes` names `{name}`, but the parameters of '
+                    f'"{spec.title}": `{option}` names `{name}`, but the parameters of '
                     f"{graded.name} are {', '.join(graded.parameters)}."
                 )
-    return list(dict.fromkeys(name for spec in graded.specs for name in spec.changes))
+    return list(dict.fromkeys(name for spec in graded.specs for name in getattr(spec, option)))
+
+
+def _positions(graded: Graded, names: list[str]) -> list[int]:
+    return [index for index, name in enumerate(graded.parameters) if name in names]
 
 
 def _arguments_read(graded: Graded, example: Case) -> list[int]:
@@ -300,8 +306,9 @@ def _require_pass(spec: Spec, verdict: Verdict, with_conventions: bool) -> None:
         name = trial.parameters[breach.changed]
         raise AuthorError(
             f"The reference's {spec.function} changes one of its arguments, which costs a student "
-            f'the conventions row. Work on a copy or, if it is meant to, add `changes="{name}"` to '
-            f"the check.\n{trial.call_text(verdict.cases[breach.case])}"
+            f'the conventions row. Work on a copy, or add `changes="{name}"` to the check if '
+            f'students must change it too, or `may_change="{name}"` if they are free to.\n'
+            f"{trial.call_text(verdict.cases[breach.case])}"
         )
 
 

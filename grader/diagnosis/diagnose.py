@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bank import Check, Function
+from ..kinds.spec import with_options
 from ..kinds.trial import SOMETIMES, CaseResult, Verdict
 from ..text import listed
 from ..upload.matching import Upload
@@ -135,6 +136,7 @@ class _Failure:
         cases, fails = self._arguments, [bool(case.fits) for case in self.verdict.cases]
         if not all(cases):
             return None
+        cases = with_options(cases)
         if size := only_size(cases, fails):
             return code.written_out(function, *size)
         return common_trait(cases, fails)

@@ -92,6 +92,9 @@ def _traits_of(value: Any) -> Iterator[str]:
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         if value.ndim == 2:
             yield "is square" if value.shape[0] == value.shape[1] else "is not square"
+        if value.ndim > 2:
+            lengths = "the same length" if value.shape[-2] == value.shape[-1] else "unequal lengths"
+            yield f"has {lengths} along its last two axes"
         if value.ndim > 1:
             yield f"has {value.ndim} axes"
         yield from _traits_of_entries(value.ravel().tolist()[:200])

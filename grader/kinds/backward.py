@@ -23,7 +23,7 @@ from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
 from ..values.codec import decode, encode
 from ..values.compare import TINY, Expected, Margin, Part
-from ..values.display import call_expression, definitions_in, typed
+from ..values.display import Variable, call_expression, definitions_in, typed
 from ..values.functions import revived
 from ..values.tree import MISFIT, as_array, leaves, walk
 from ..values.types import adapter_name, mapped_floats, plain
@@ -149,7 +149,7 @@ class BackwardTrial(Trial, kw_only=True):
         forward = call_expression(name, arguments, keywords=stored.forward.keywords)
         lines.append(f"out, cache = {forward}" if CACHE in self.takes else forward)
         given: dict[Any, Any] = dict(enumerate(arguments))
-        given |= {UPSTREAM: decode(stored.upstream), CACHE: _Named(CACHE)}
+        given |= {UPSTREAM: decode(stored.upstream), CACHE: Variable(CACHE)}
         taken = [given[key] for key in self.takes]
         return "\n".join([*lines, call_expression(self.backward, taken, keywords=self.keywords)])
 
@@ -266,12 +266,6 @@ def is_backward_pass(function: Any, of: Any) -> bool:
     own = parameters_of(function).keys() - parameters_of(of).keys()
     upstream = r"d_?(out(put)?|y|z|a|h|loss)\w*|d[A-Z]\w*|(grad|upstream|delta|dl_d)\w*|\w+_grad|g"
     return any(_CACHE_NAMES.search(name) or re.fullmatch(upstream, name) for name in own)
-
-
-class _Named(str):
-    """A variable in a printed call."""
-
-    __repr__ = str.__str__
 
 
 def _has_gradient(value: Any) -> bool:

@@ -24,7 +24,15 @@ from ..sandbox.protocol import Call, Reply
 from ..values import tolerances
 from ..values.codec import Unsendable, decode, encode
 from ..values.compare import Expected
-from ..values.display import call_expression, call_text, definitions_in, kind_of, shown, typed
+from ..values.display import (
+    Variable,
+    call_expression,
+    call_text,
+    definitions_in,
+    kind_of,
+    shown,
+    typed,
+)
 from ..values.functions import revived
 from ..values.tree import MISFIT, as_array, distance, walk
 from .compare import CompareSpec, closeness, compared
@@ -75,6 +83,7 @@ def holds(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    may_change: Names = (),
     barred: Names = (),
     parts: PartNames | None = None,
     leaderboard: str | None = None,
@@ -103,6 +112,7 @@ def matches(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    may_change: Names = (),
     barred: Names = (),
     parts: PartNames | None = None,
     decimals: int | None = None,
@@ -158,7 +168,6 @@ class BodyTrial(Trial, kw_only=True):
     name: str
     function: str
     changes: list[str] = []  # the arguments whose state afterwards is part of the result
-    changeable: list[int] = []  # the same, among the graded function's own parameters
     routes: set[str] = set()
 
     def judge(self, session: Session) -> Verdict:
@@ -216,12 +225,13 @@ class BodyTrial(Trial, kw_only=True):
             came.claim = f"Your result could not be used: {error}."
         except Exception as error:  # the body met a result that it cannot work with
             came.claim = f"Your result could not be used ({type(error).__name__}: {error})."
-        came.call, came.transcript = caller.graded_call, caller.transcript
+        came.call = caller.graded_call
+        came.transcript, came.returned = caller.transcript, caller.returned
         came.reply = Reply(caller.last.data, fault, caller.printed)
         return came
 
     def call_text(self, case: CaseResult) -> str:
-        return transcript_text(case.transcript)
+        return transcript_text(case)
 
     def arguments(self, index: int) -> dict[str, Any]:
         return decode(self.cases[index].arguments)
@@ -284,7 +294,6 @@ class BodySpec(CompareSpec, kw_only=True):
 
     def _rehearsed(self, cases: list[Case], reference: Reference) -> Verdict:
         """The reference must pass, and the body must reach the function that it grades."""
-        parameters = inspect.signature(self.target).parameters
         trial = BodyTrial(
             cases=[BodyCase([], encode(dict(case)), self.seconds_for(case)) for case in cases],
             source=_source(self.body),
@@ -292,11 +301,10 @@ class BodySpec(CompareSpec, kw_only=True):
             function=self.function,
             private=self.private,
             changes=[name for name in cases[0] if name in self.changes and self.is_compared],
-            changeable=[index for index, name in enumerate(parameters) if name in self.changes],
         )
         verdict = trial.play(reference.session(), learning=True)
         for came in (verdict.cases[index] for index in verdict.wrong):
-            calls = transcript_text(came.transcript)
+            calls = transcript_text(came)
             if came.reply.fault:
                 raise reference_failed(self.title, came.reply.fault, calls)
             raise AuthorError(f'"{self.title}" fails for the reference: {came.claim}\n{calls}')
@@ -339,6 +347,7 @@ class _StudentCaller(Caller):
             reseed()
             self.generators = SharedGenerators()
         self.transcript: list[Call] = []
+        self.returned: list[bytes] = []
         self.graded_call: Call | None = None
         self.last, self.printed = Reply(), ""
         self._results = Counter[str]()  # how many have come by each route
@@ -346,11 +355,11 @@ class _StudentCaller(Caller):
     def _note(self, call: Call, reply: Reply) -> None:
         call.watched = call.function == self.trial.function
         self.transcript.append(call)
+        self.returned.append(reply.data)
         self.printed = self.printed or reply.printed
         if call.watched:
             self.graded_call = call
-            changed = [index for index in reply.changed if index not in self.trial.changeable]
-            self.verdict.note_breach(self.index, replace(reply, changed=changed))
+            self.verdict.note_breach(self.index, reply)
         if call.watched or call.function == ".call":
             self.last = reply
 
@@ -405,11 +414,12 @@ def functions_called(calls: Sequence[Call]) -> set[str]:
     return {call.function for call in calls if not call.function.startswith(".")}
 
 
-def transcript_text(calls: Sequence[Call]) -> str:
+def transcript_text(case: CaseResult) -> str:
     """The calls that a body made, as lines that could be typed."""
     lines, pending = [], ""
-    given = [decode(call.arguments) for call in calls]
-    for call, arguments in zip(calls, given):
+    given = [list(decode(call.arguments)) for call in case.transcript]
+    definitions = definitions_in(given)
+    for index, (call, arguments) in enumerate(zip(case.transcript, given)):
         if call.function == ".getattr":
             if pending:
                 lines.append(pending)
@@ -422,16 +432,35 @@ def transcript_text(calls: Sequence[Call]) -> str:
             lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
         elif not call.function.startswith("."):
             text = call_expression(call.function, arguments, keywords=call.keywords)
-            lines.append(_assigned(call.function, text))
+            name = f"result{index + 1}"
+            if call.function[:1].isupper():
+                text = f"{call.function.lower()} = {text}"
+            elif _named_in(
+                given[index + 1 :], value_of(case.returned[index]), f"result{index + 1}"
+            ):
+                text = f"result{index + 1} = {text}"
+            lines.append(text)
     if pending:
         lines.append(pending)
     if len(lines) > MAX_TRANSCRIPT:
         lines[MAX_TRANSCRIPT - 2 : -1] = ["..."]
-    return "\n".join([*definitions_in(given), *lines])
+    return "\n".join([*definitions, *lines])
 
 
-def _assigned(callee: str, call: str) -> str:
-    return f"{callee.lower()} = {call}" if callee[:1].isupper() else call
+def _named_in(later_calls: list[list[Any]], returned: Any, name: str) -> bool:
+    """Names the parts of a returned tuple where later calls take them, as they do a cache.
+
+    Typed out, a cache is long, and it no longer fits once the student has mended the first call.
+    """
+    if not isinstance(returned, tuple):
+        return False
+    parts = [None if np.isscalar(part) or part is None else encode(part) for part in returned]
+    is_taken = False
+    for arguments in later_calls:
+        for place, argument in enumerate(arguments):
+            if (data := encode(argument)) in parts:
+                arguments[place], is_taken = Variable(f"{name}[{parts.index(data)}]"), True
+    return is_taken
 
 
 def _title(function: Body) -> str:

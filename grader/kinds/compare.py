@@ -61,6 +61,7 @@ def compare(
     hidden_only: bool = False,
     points: float | None = None,
     changes: Names = (),
+    may_change: Names = (),
     barred: Names = (),
     parts: PartNames | None = None,
     decimals: int | None = None,

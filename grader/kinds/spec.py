@@ -65,6 +65,7 @@ class Spec(Struct, kw_only=True, eq=False):
     hidden_only: bool = False
     points: float | None = None
     changes: Names = ()
+    may_change: Names = ()
     barred: Names = ()
     parts: PartNames | None = None
     curve: Curve | None = None
@@ -83,7 +84,7 @@ class Spec(Struct, kw_only=True, eq=False):
             if options.get(name) is not None and not isinstance(options[name], kind):
                 raise AuthorError(f"`{name}=` must be {words}, and is {options[name]!r}.")
         options["title"] = options["title"] or f"{getattr(target, '__name__', target)} {claim}"
-        for names in ("changes", "barred"):
+        for names in ("changes", "may_change", "barred"):
             if isinstance(options.get(names), str):
                 options[names] = (options[names],)
         if options["cases"] is None:  # only fixed examples, or the one call without arguments
@@ -250,11 +251,26 @@ def returned_names(function: Any, count: int) -> list[str]:
     return names
 
 
+def with_options(cases: Sequence[Case]) -> list[Case]:
+    """The cases, with each key that a dict has in all of them as an argument of its own."""
+    opened = [dict(case) for case in cases]
+    for name in cases[0] if cases else ():
+        values = [case[name] for case in cases]
+        if not all(isinstance(value, dict) for value in values):
+            continue
+        for key in values[0]:
+            if isinstance(key, str) and all(key in value for value in values):
+                for case, value in zip(opened, values):
+                    case[f"{name}[{key!r}]"] = value[key]
+    return opened
+
+
 def edges_of(cases: Sequence[Case]) -> list[list[str]]:
     """For each case, what puts it at an edge: a count of zero, or an empty or one-row input.
 
     What half of the cases have is no edge, and neither is the 0 of a label or a flag.
     """
+    cases = with_options(cases)
     edges: list[list[str]] = [[] for _ in cases]
     for name in cases[0] if cases else ():
         values = [plain(case[name]) for case in cases]

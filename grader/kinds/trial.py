@@ -48,6 +48,7 @@ class CaseResult(Struct, gc=False):
     fits: tuple[Fit, ...] = ()  # of each part; empty if the case passed
     claim: str = ""  # what was found untrue, where no comparison shows it
     transcript: Sequence[Call] = ()  # every call that a check's body made
+    returned: Sequence[bytes] = ()  # what each of those calls gave
     repeats: Sequence[CaseResult] = ()  # of a random function on this case
 
 
@@ -125,8 +126,8 @@ class Verdict(Struct, dict=True):
     def note_breach(self, case: int, reply: Reply, reshaped: Leaf | None = None) -> None:
         if self.breach:
             return
-        if reply.changed:
-            self.breach = Breach(case, changed=reply.changed[0])
+        if changed := [index for index in reply.changed if index not in self.trial.changeable]:
+            self.breach = Breach(case, changed=changed[0])
         elif reshaped and reshaped.given_shape is not None:
             yours, right = shape_words(reshaped.given_shape), shape_words(reshaped.expected.shape)
             self.breach = Breach(case, shape=f"{yours} where {right} is documented")
@@ -168,6 +169,7 @@ class Trial(Struct, dict=True, kw_only=True):
     private: list[int] = []
     equivalence: Equivalence | None = None  # for results that are right in several ways
     parameters: list[str] = []  # the function's, to label a printed call
+    changeable: list[int] = []  # those of them that it must or may change in place
 
     def __post_init__(self) -> None:
         self.parts = self.parts or [Part()]

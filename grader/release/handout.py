@@ -156,8 +156,13 @@ def _rules(assignment: Assignment) -> dict[str, list[str]]:
                 f"It may not use {' or '.join(dict.fromkeys(names))}, not even through another "
                 "function of yours."
             )
-        if changed := [f"`{function.parameters[index]}`" for index in function.changes]:
-            rules[name].append(f"It must change {listed(changed)} in place, and no other argument.")
+        in_place = [
+            f"{verb} change {listed([f'`{function.parameters[index]}`' for index in places])}"
+            for verb, places in [("must", function.changes), ("may", function.may_change)]
+            if places
+        ]
+        if in_place:
+            rules[name].append(f"It {' and '.join(in_place)} in place, and no other argument.")
         elif any(check.conventions for check in checks):
             rules[name].append("It must leave its arguments unchanged.")
         if seconds := [check.seconds for check in checks if check.seconds]:

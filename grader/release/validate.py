@@ -200,7 +200,17 @@ def _unearned(subject: Subject, result: Result) -> str:
     if subject.functions:
         rows = [row for row in rows if row.function in subject.functions]
     earned = [f'"{row.name}"' for row in rows if row.score]
-    return f"passes {listed(earned)}" if earned else ""
+    if not earned:
+        return ""
+    problem = f"passes {listed(earned)}"
+    if excused := [row for row in rows if row.score and row.excused_by]:
+        advice = (
+            f"Once {listed(excused[0].excused_by)} is charged, the code that you hand out works "
+            f"out {excused[0].function} by itself. Put the lines that compute it between solution "
+            "markers, or remove its check."
+        )
+        problem += "\n" + textwrap.fill(advice, 96, initial_indent="  ", subsequent_indent="  ")
+    return problem
 
 
 def _lead(lost: list[Row]) -> Row:

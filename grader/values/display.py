@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -17,6 +18,12 @@ MAX_ITEMS = 40
 MAX_SHOWN = 1200
 MAX_TYPED = 2000  # characters of one argument
 MAX_TYPED_NUMBERS = 200
+
+
+class Variable(str):
+    """Stands for a value in a printed call, which has that value under this name."""
+
+    __repr__ = str.__str__
 
 
 def typed(value: Any) -> str:
@@ -80,9 +87,16 @@ def call_expression(
     lines = [f"{function}("]
     for part, name in zip(parts, names):
         if len(part) > 80 and part.startswith(("np.array([[", "torch.tensor([[")):
-            part = part.replace("], [", "],\n" + " " * (part.index("[") + 5) + "[")
+            part = _in_lines(part)
         lines.append(f"    {part},  # {name}" if name else f"    {part},")
     return "\n".join([*lines, ")"])
+
+
+def _in_lines(array: str) -> str:
+    """A typed matrix with a line for each row; with more axes, a line for each matrix."""
+    opening = array[: len(array) - len(array.partition("(")[2].lstrip("["))]
+    between = r"(\]\]+,) (\[+)" if opening.count("[") > 2 else r"(\],) (\[)"
+    return re.sub(between, lambda gap: f"{gap[1]}\n{gap[2].rjust(4 + len(opening))}", array)
 
 
 def index_text(path: Path, index: tuple[int, ...]) -> str:

@@ -59,3 +59,22 @@ def test_points_on_a_check_are_exact_and_the_others_share_the_rest(assorted):
     rows = [row for row in result.rows if row.function == "energy_gradients"]
     assert [row.max_score for row in rows] == [3, 3, 1.5, 1.5, 0]
     assert result.max_score == 100
+
+
+def test_an_argument_that_may_change_is_the_students_choice(assorted):
+    in_place = "def stepped(w, options):\n    w -= options['rate']\n    return w"
+    assert not losers(assorted(in_place))
+    result = assorted("def stepped(w, options): return w - options.pop('rate')")
+    assert "It changes the caller's options" in lead(result, "stepped").headline
+
+
+def test_an_option_in_a_dict_can_be_at_an_edge(assorted):
+    result = assorted("def trimmed(x, options): return 2 * x[options['cut'] : -options['cut']]")
+    assert share(result, "trimmed") == pytest.approx(0.75, abs=0.05)
+    assert "options['cut'] is 0" in lead(result, "trimmed").headline
+
+
+def test_a_cache_is_printed_by_name(assorted):
+    output = lead(assorted("def backward(dout, cache): return dout"), "backward").output
+    assert "result1 = forward(" in output
+    assert "result1[1]" in output
