@@ -435,10 +435,8 @@ def transcript_text(case: CaseResult) -> str:
             name = f"result{index + 1}"
             if call.function[:1].isupper():
                 text = f"{call.function.lower()} = {text}"
-            elif _named_in(
-                given[index + 1 :], value_of(case.returned[index]), f"result{index + 1}"
-            ):
-                text = f"result{index + 1} = {text}"
+            elif _named_in(given[index + 1 :], value_of(case.returned[index]), name):
+                text = f"{name} = {text}"
             lines.append(text)
     if pending:
         lines.append(pending)
