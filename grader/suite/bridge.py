@@ -93,24 +93,30 @@ class Bridge(Caller):
         self._finder = PatchFinder(words, lambda file: is_staff_code(order, file))
         self._patches: dict[Place, Any] = {}
         self._stake: list[str] = []
-        self._started = 0.0  # the CPU time at which they were put at stake
+        self._timed: list[str] = []
+        self._started = 0.0  # the CPU time at which those were put at stake
         self._lock, self._pid = threading.RLock(), os.getpid()
         if order.mode != "native":
             self._copy_files({}, [])  # the worker moves to the folder that they share
 
-    def stake(self, keys: list[str]) -> None:
-        """Starts the clocks, which count CPU time so that a busy machine costs nothing."""
+    def stake(self, keys: list[str], is_import: bool = False) -> None:
+        """Starts the clocks, which count CPU time so that a busy machine costs nothing.
+
+        The reference has no limit of its own, and is timed to give a slow test a longer one.
+        """
         self.channel.send(AtStake(keys))
-        limit, allowed = self.order.settings.limits.call_seconds, self.habits.seconds
-        if self.order.mode == "native":
+        limits, allowed = self.order.settings.limits, self.habits.seconds
+        if self.order.mode == "grading":
+            self.seconds = max((allowed.get(key, 0) for key in keys), default=0)
+            seconds = CALLS_PER_TEST * max(self.seconds, limits.call_seconds)
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+        else:
             started, self._started = self._started, sum(os.times()[:4])
             needed = SLOWER_THAN_REFERENCE * (self._started - started)
-            for key in self._stake if needed > limit else ():
+            for key in self._timed if needed > limits.call_seconds else ():
                 # A power of two, so that building again gives the same bank.
                 allowed[key] = max(allowed.get(key, 0), 2.0 ** math.ceil(math.log2(needed)))
-        else:
-            self.seconds = max((allowed.get(key, 0) for key in keys), default=0)
-            signal.setitimer(signal.ITIMER_PROF, CALLS_PER_TEST * max(self.seconds, limit))
+            self._timed, self.seconds = [] if is_import else keys, limits.total_seconds
         self._stake = keys
 
     def fail(self, failure: Failure) -> NoReturn:

@@ -39,7 +39,7 @@ class _Plugin:
         if not (self.importer and isinstance(collector, pytest.Module)):
             return
         keys = self.recorder.keys_in(collector.nodeid)
-        self.recorder.bridge.stake(keys)
+        self.recorder.bridge.stake(keys, is_import=True)
         try:
             self.importer.load(lambda: collector.obj)
         except BaseException as error:  # pytest wraps the cause in an error of its own

@@ -151,7 +151,6 @@ def _run(order: Order, channel: Channel) -> None:
     recorder = Recorder(bridge)
     if order.mode == "native":
         framework.run_suite(recorder, None)
-        bridge.stake([])
         order.plan.imported = [name for name in order.plan.modules if name in sys.modules]
         channel.send(recorder.found)
     else:
@@ -159,4 +158,5 @@ def _run(order: Order, channel: Channel) -> None:
         ScriptProcess.install(bridge)
         framework.run_suite(recorder, Importer(bridge))
         order.plan.habits.scripts.update(filter(None, map(bridge.module_at, bridge.guard.opened)))
+    bridge.stake([])
     channel.send(Finished(None if order.mode == "grading" else order.plan))

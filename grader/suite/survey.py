@@ -27,8 +27,7 @@ MAX_REPORTED = 10
 _DEFINITION = re.compile(r"^(?:def|class) +([^\W_]\w*)", re.MULTILINE)
 _FILE_NAME = re.compile(r"""["'](?:\./)?([\w./-]+)["']""")
 _EDITS = {
-    "timeout": "Raise `limits.call_seconds` in assignment.toml.",
-    "sleep": "Raise `limits.call_seconds` in assignment.toml.",
+    "timeout": "Raise `limits.total_seconds` in assignment.toml.",
     "deadline": "Raise `limits.total_seconds` in assignment.toml.",
     "huge": "Raise `limits.result_mb` in assignment.toml.",
     "policy": "In assignment.toml, list a library under `imports.available` and not under "

@@ -27,7 +27,7 @@ def run_suite(recorder: Recorder, importer: Importer | None) -> None:
         keys = list(loader.cases)
     else:
         for file in dict.fromkeys(test.file for test in order.plan.tests):
-            recorder.bridge.stake(recorder.keys_in(file))
+            recorder.bridge.stake(recorder.keys_in(file), is_import=True)
             try:
                 loader.loadTestsFromModule(importer.load(partial(importlib.import_module, file)))
             except (Exception, SystemExit) as error:
