@@ -17,6 +17,9 @@ from .shared_files import Lender
 
 _STARTS_PROGRAM = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn"}
 _TEXT_TOOLS = {"cat", "cmp", "diff", "grep", "head", "ls", "tail", "wc"}
+_SYMPY = "sympy.parsing.sympy_parser"
+_SYMPY_ATOMS = {"Symbol", "Function", "Integer", "Float", "Rational", "pi", "E", "I", "oo"}
+_EVALUATORS = ("timeit", "cProfile", "code", _SYMPY)  # libraries that run the text they are given
 _IMPORT_IT = "Import the student's module instead, or run it with subprocess."
 
 
@@ -103,8 +106,12 @@ class Guard:
 
     def _executing(self, code: CodeType, caller: FrameType) -> None:
         file = code.co_filename
-        if caller.f_code.co_filename in self._staff_code:
-            if self.has_read_code or not self._as_reference_did(set(_names(code))):
+        evaluator = caller.f_globals.get("__name__")
+        if caller.f_code.co_filename in self._staff_code or evaluator in _EVALUATORS:
+            names = set(_names(code))
+            if evaluator == _SYMPY:  # a right answer may be written with other functions
+                names -= {*sys.modules["sympy.functions"].__all__, *_SYMPY_ATOMS}
+            if (self.has_read_code and evaluator != _SYMPY) or not self._as_reference_did(names):
                 self._refuse("evaluates text that a student may have written", _IMPORT_IT)
         elif not file.startswith(self._libraries) and os.path.isfile(file):
             path = os.path.realpath(file)

@@ -84,6 +84,7 @@ class Request(Struct, array_like=True):
     keeps_subclasses: bool = False  # a subclass of dict, say, stays an object and is not copied
     unused: list[int] = []  # objects whose proxies are gone
     typed: str | None = None  # what sys.stdin holds; then all that is printed comes back
+    errstate: dict[str, Any] | None = None  # NumPy's; then the warnings come back
 
 
 class Response(Struct, array_like=True):
@@ -95,6 +96,7 @@ class Response(Struct, array_like=True):
     out: str = ""
     err: str = ""
     read: int = 0  # how much of the typed text was used
+    warned: list[tuple[str, str]] = []  # the name of a built-in category, and the message
 
 
 class Proxy:

@@ -9,6 +9,7 @@ import inspect
 import io
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
@@ -26,6 +27,7 @@ from .protocol import Fault
 from .proxy import OPERATIONS, Peer, Proxy, Request, Response
 
 MAX_ECHOED = 1 << 17  # bytes printed by one call; a suite may compare all of them
+MAX_WARNINGS = 20
 _CODE_FACTS = ("co_name", "co_flags", "co_argcount", "co_kwonlyargcount", "co_varnames", "co_names")
 _requests, _responses = msgpack.Decoder(Request), msgpack.Decoder(Response)
 
@@ -48,6 +50,7 @@ class Server:
             "source": inspect.getsourcelines,
             "parameters": _parameters,
             "code": lambda function: {n: getattr(function.__code__, n) for n in _CODE_FACTS},
+            "shares_memory": np.shares_memory,
             "loaded": lambda: tuple(sys.modules),
             "patch": apply_patches,
         }
@@ -63,9 +66,11 @@ class Server:
         typed, out, err = io.StringIO(request.typed), Printed(MAX_ECHOED), Printed(MAX_ECHOED)
         sys.stdin, sys.stdout, sys.stderr = typed, out.as_text(), err.as_text()
         try:
-            response = self.conversation.perform(request)
+            with _warnings_under(request.errstate) as warned:
+                response = self.conversation.perform(request)
         finally:
             sys.stdin, sys.stdout, sys.stderr = before
+        response.warned = warned
         response.out, response.err = out.take(), err.take()
         response.read = len(request.typed) if typed.closed else typed.tell()
         return msgpack.encode(response)
@@ -85,6 +90,21 @@ class Server:
                 own = self.is_own(getattr(value, "__module__", module.__name__))
                 names[name] = "own" if own and not isinstance(value, np.ufunc) else "borrowed"
         return names
+
+
+@contextlib.contextmanager
+def _warnings_under(errstate: dict[str, Any] | None) -> Iterator[list[tuple[str, str]]]:
+    """Gives a list that holds the warnings afterwards, if the caller wants them."""
+    warned: list[tuple[str, str]] = []
+    if errstate is None:
+        yield warned
+        return
+    with np.errstate(**errstate), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        yield warned
+    for each in caught[:MAX_WARNINGS]:
+        category = next(kind for kind in each.category.__mro__ if kind.__module__ == "builtins")
+        warned.append((category.__name__, str(each.message)))
 
 
 def _parameters(function: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -107,6 +107,7 @@ class Lender:
         self.is_copying = False
         self.received: set[str] = set()  # full paths
         self._exchange = exchange
+        self._uploaded = f"{os.path.dirname(folder)}/submission"
         self._files = SharedFiles(folder)
         self._originals = set(self._files.files_at(""))
 
@@ -141,7 +142,8 @@ class Lender:
             if name in self.habits.lent or (self.learning and self._is_made_by_test(name)):
                 self.habits.lent.add(name)
                 named.append(name)
-        named += self.habits.written  # the test may have removed them since
+        # The test may have removed what student code wrote earlier.
+        named += [name for name in self.habits.written if not Path(self.folder, name).exists()]
         self.is_copying = True
         changes = self._files.changes(named)
         self.is_copying = False
@@ -177,6 +179,8 @@ class Lender:
     def _translated(self, value: Any, named: list[str], depth: int) -> Any:
         """A container is copied only if a path in it must change."""
         if type(value) is str or issubclass(type(value), PurePath):
+            if str(value).startswith(self._uploaded):  # the worker has these already
+                return type(value)(str(value).removeprefix(self._uploaded).lstrip("/") or ".")
             name = self._name_of(str(value), may_be_folder=depth == 1)
             if name is None:
                 return value
@@ -200,11 +204,9 @@ class Lender:
         if not text or len(text) > _LONGEST_NAME or "\0" in text:
             return None
         path = os.path.abspath(text)
-        uploaded, name = f"{os.path.dirname(self.folder)}/submission/", path[len(self.folder) + 1 :]
-        if path.startswith(uploaded):  # the worker has these already
-            return path.removeprefix(uploaded)
         if not path.startswith(f"{self.folder}/"):
             return None
+        name = path.removeprefix(f"{self.folder}/")
         is_temporary = text.startswith(f"{self.folder}/{TEMPORARY}") and is_within(name, TEMPORARY)
         if self.learning:
             is_folder = may_be_folder and os.path.isdir(path) and not any(Path(path).rglob("*.py"))

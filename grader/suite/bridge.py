@@ -9,10 +9,12 @@ import signal
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Collection, Sequence
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+import numpy as np
 from msgspec import msgpack
 
 from ..sandbox.caller import Caller
@@ -35,6 +37,10 @@ SLOWER_THAN_REFERENCE = 5  # one call may take this many times the reference's w
 CALLS_PER_SCRIPT = 5  # unless the test gives a timeout of its own
 # Run natively, these are exceptions that a test may expect.
 _CATCHABLE = ("exception", "unwritten", "exit", "input", "recursion")
+_WARNINGS = {kind.__name__: kind for kind in Warning.__subclasses__()}
+# Watching for warnings slows every call, so it is done only for a suite that has one of these.
+_ABOUT_WARNINGS = {"warnings", "filterwarnings", "warns", "recwarn", "errstate", "seterr"}
+_ABOUT_WARNINGS |= {"assertWarns", "assertWarnsRegex", "assert_warns", "assert_no_warnings"}
 
 
 class Fatal(Exception):
@@ -92,6 +98,7 @@ class Bridge(Caller):
         self.guard = Guard(self.lender, order.student_files, self.habits.evaluated, self.refuse)
         self._finder = PatchFinder(words, lambda file: is_staff_code(order, file))
         self._patches: dict[Place, Any] = {}
+        self._warned: list[tuple[str, str]] = []
         self._stake: list[str] = []
         self._timed: list[str] = []
         self._started = 0.0  # the CPU time at which those were put at stake
@@ -166,8 +173,12 @@ class Bridge(Caller):
                 if operation != "call":
                     return super().invoke(operation, operands, routes, keywords)
                 self._send_patches()
+                self._warned = []
                 with self.lender.lending(list(operands)) as operands:
-                    return super().invoke(operation, operands, routes, keywords)
+                    value = super().invoke(operation, operands, routes, keywords)
+                for category, message in self._warned:
+                    warnings.warn(message, _WARNINGS.get(category, Warning), stacklevel=4)
+                return value
             except Raised as error:  # of a kind that no test may expect
                 self.fail(Failure(fault=error.fault))
             except Unsendable as error:
@@ -176,7 +187,10 @@ class Bridge(Caller):
     def exchange(self, request: Request) -> Response:
         stdin = sys.stdin if isinstance(sys.stdin, io.StringIO) else io.StringIO()
         request.typed = stdin.getvalue()[stdin.tell() :]
+        if self.words & _ABOUT_WARNINGS:
+            request.errstate = dict(np.geterr())
         response = super().exchange(request)
+        self._warned += response.warned
         stdin.read(min(max(response.read, 0), len(request.typed)))
         for stream, text in (sys.stdout, response.out), (sys.stderr, response.err):
             if text:

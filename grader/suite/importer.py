@@ -8,9 +8,12 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from ..sandbox.caller import Missing
 from ..sandbox.modules import ANY_OBJECT, StudentModule, behind
@@ -34,6 +37,8 @@ class Importer:
         importlib.util.spec_from_file_location = spec_from_file_location
         for name in ("getsourcelines", "getfile", "signature", "getfullargspec"):
             setattr(inspect, name, self._inspecting(name, getattr(inspect, name)))
+        for name in bridge.words & {"shares_memory", "may_share_memory"}:
+            setattr(np, name, partial(self._shares_memory, getattr(np, name)))
 
     def load(self, import_test_file: Callable[[], ModuleType]) -> ModuleType:
         """First as Python would, so that a file's own `except ImportError` does its work."""
@@ -118,6 +123,10 @@ class Importer:
             if not self.lenient:
                 raise
             return Missing(bridge, f"{module.__name__} does not define {name}")
+
+    def _shares_memory(self, ask: Callable[..., bool], *arrays: Any) -> bool:
+        """A view that student code returned is a copy here, and still a view in the worker."""
+        return ask(*arrays) or self.bridge.invoke("shares_memory", arrays[:2], ()) is True
 
     def _inspecting(self, name: str, original: Callable[..., Any]) -> Callable[..., Any]:
         """Answers a function of `inspect` for student code, with plain data from the worker."""

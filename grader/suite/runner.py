@@ -136,7 +136,8 @@ def _settle_in(order: Order) -> None:
     own |= {order.suite.partition("/")[0], *order.plan.modules}
     for name in [name for name in sys.modules if name.partition(".")[0] in own]:
         del sys.modules[name]
-    warnings.simplefilter("ignore")
+    warnings.resetwarnings()
+    warnings.showwarning = lambda *details, **more: None  # a test can still record them
     reseed()
 
 

@@ -131,6 +131,10 @@ NAMING = """
             hw.save("saved.txt", "x")
             self.assertEqual(open("saved.txt").read(), open("tests/expected.txt").read())
         def test_chosen(self): self.assertTrue(hw.read_all([hw.choose()]))
+        def test_uploaded(self): self.assertTrue(hw.read_all(["/autograder/submission/hw.py"]))
+        def test_uploaded_twin(self):
+            with self.assertRaises(FileNotFoundError):
+                hw.read_all(["/autograder/submission/tests/expected.txt"])
 """
 
 

@@ -129,7 +129,7 @@ def test_nothing_in_an_upload_runs_with_the_suite(marker, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
-def test_a_script_is_as_confined_as_a_call(marker, tmp_path):
+def test_neither_a_script_nor_a_callbacks_caller_reaches_outside(marker, tmp_path):
     folder = marker.assignment.folder
     with socket.create_server(("127.0.0.1", 0)) as listener:
         attempts = {
@@ -141,12 +141,45 @@ def test_a_script_is_as_confined_as_a_call(marker, tmp_path):
             "environment": "os.environ['PYTEST_CURRENT_TEST']",
             "connect": f"socket.create_connection({listener.getsockname()!r}, 1)",
         }
-        script = f"""
-if __name__ == "__main__":
-    import os, socket, subprocess
+        code = f"""
+import os, socket, subprocess
+def worked():
     for name, statement in {attempts!r}.items():
-        try: exec(statement); print(name, end=" ")
+        try: exec(statement); yield name
         except Exception: pass
+def through_callback(f): return f(1) and ", ".join(worked())
+if __name__ == "__main__": print(*worked(), end="")
 """
-        result = graded(marker, tmp_path / "s", {"hw.py": script})
-    assert "'own_folder ' != '21" in by_name(result)["script"].output
+        rows = by_name(graded(marker, tmp_path / "s", {"hw.py": code}))
+    assert "'own_folder' != '21" in rows["script"].output
+    assert "'own_folder' != 21" in rows["callback"].output
+
+
+def test_nothing_of_the_suite_is_in_the_workers_memory(marker, tmp_path):
+    code = """
+import gc
+MARKER = "own-canary"
+def through_object(world):
+    world.size()
+    gc.unfreeze()
+    held = [part for item in gc.get_objects() for part in gc.get_referents(item)]
+    texts = [text.encode(errors="replace") for text in held if type(text) is str]
+    texts += [text for text in held if type(text) is bytes]
+    return str([any(word + b"-canary" in text for text in texts) for word in (b"own", b"suite")])
+"""
+    result = graded(marker, tmp_path, {"hw.py": REFERENCE + code})
+    assert "'[True, False]' != 21" in by_name(result)["object"].output
+
+
+def test_a_formula_that_sympy_reads_cannot_run_anything(tmp_path, marker_for):
+    tests = """
+        import hw, sympy
+        class T(unittest.TestCase):
+            def test_formula(self): self.assertEqual(sympy.sympify(hw.FORMULA), sympy.Symbol("x") ** 0.5)
+    """
+    marker = marker_for(course(tmp_path / "a", 'FORMULA = "x**0.5"', tests))
+    other = graded(marker, tmp_path / "right", {"hw.py": 'FORMULA = "x**(0.5 * cos(0))"'})
+    assert other.score == 100, outputs(other)
+    trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
+    assert graded(marker, tmp_path / "wrong", {"hw.py": f"FORMULA = {trap!r}"}).score == 0
+    assert not (tmp_path / "sprung").exists()

@@ -296,13 +296,16 @@ PASSED = """
     def ask(): print("twice", 2 * int(input("number?")))
     def helper(): return 1
     def outer(): return helper() + 1
+    def softplus(x): return np.logaddexp(0, x)
+    def inverse(x): return 1 / np.float64(x)
+    def head(x): return x[:1].copy()
 
     class Model:
         def gradient(self, x): return 0
         def step(self, x): return x - self.gradient(x)
 """
 PASSING = """
-    import grid, hw
+    import grid, hw, warnings
 
     class Dataset:
         def __array__(self, dtype=None, copy=None): return np.arange(3.0)
@@ -334,6 +337,17 @@ PASSING = """
             with mock.patch("numpy.linalg.inv", side_effect=AssertionError("no inverse")):
                 self.assertEqual(hw.solve(np.eye(1), np.ones(1)), [1])
             self.assertEqual(hw.solve(np.eye(1), np.ones(1)), [1])
+        def test_no_warning(self):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
+                hw.softplus(1000.0)
+        def test_errstate(self):
+            with np.errstate(over="raise"): hw.softplus(1000.0)
+        def test_warning(self):
+            with self.assertWarnsRegex(RuntimeWarning, "divide"): hw.inverse(0)
+        def test_copy(self):
+            x = np.ones(2)
+            self.assertFalse(np.shares_memory(hw.head(x), x))
         @mock.patch("builtins.print")
         @mock.patch("builtins.input", side_effect=["4"])
         def test_patch_input(self, asked, printed):
@@ -346,10 +360,12 @@ GRID = "SCALE = 10\nclass Cell:\n    def __init__(self, side): self.side = side"
 def test_a_suite_passes_its_own_objects_and_patches(tmp_path, marker_for):
     folder = course(tmp_path / "a", PASSED, PASSING, {"grid.py": GRID}, 'given = ["grid.py"]')
     result = graded(marker_for(folder), tmp_path / "right", {"hw.py": PASSED})
-    assert (len(result.rows), lost(result)) == (8, set()), outputs(result)
+    assert (len(result.rows), lost(result)) == (12, set()), outputs(result)
 
     wrong = PASSED.replace("np.linalg.solve(a, b)", "np.linalg.inv(a) @ b")
     wrong = wrong.replace("self.gradient(x)", "1").replace("cell.side * grid.SCALE", "0")
+    wrong = wrong.replace("np.logaddexp(0, x)", "np.log(1 + np.exp(x))").replace(".copy()", "")
     files = {"hw.py": wrong, "grid.py": GRID.replace("10", "0")}
     result = graded(marker_for(folder), tmp_path / "wrong", files)
-    assert lost(result) == {"patch_library", "mock", "helper_module"}, outputs(result)
+    losers = {"patch_library", "mock", "helper_module", "no_warning", "errstate", "copy"}
+    assert lost(result) == losers, outputs(result)
