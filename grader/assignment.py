@@ -136,7 +136,7 @@ class Assignment:
         ingredients = [
             {name: data for name, data in self.sources.items() if Path(name).name != hints.FILE},
             [read_tree(PACKAGE / part) for part in _SHAPES_THE_BANK],
-            (PACKAGE / "bank.py").read_bytes(),
+            [(PACKAGE / name).read_bytes() for name in ("bank.py", "diagnosis/misreadings.py")],
             self.settings.cases,
             self.settings.limits.call_seconds,
             self.settings.data,

@@ -26,7 +26,7 @@ from ..diagnosis.misreadings import misreadings
 from ..errors import AuthorError
 from ..kinds.body import BodyTrial, functions_called
 from ..kinds.reference import Alternative, Reference
-from ..kinds.spec import Case, LargeCase, Spec, edges_of, returned_names
+from ..kinds.spec import MIN_ORDINARY, Case, LargeCase, Spec, edges_of, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..sandbox.generators import reseed
@@ -286,9 +286,10 @@ def _spot_cases(
     spec: Spec, seed: str, count: int, public: list[Case], reference: Reference
 ) -> list[Case]:
     """A few ordinary cases that are not in the handout, and that guessing would fail."""
-    if spec.kind != "values":
+    # A wrong random function can pass one or two cases by luck, and must not be taken for a table.
+    if spec.kind != "values" or not count or (spec.is_random and count < MIN_ORDINARY):
         return []
-    wanted = min(MAX_SPOT_CASES, max(math.ceil(count / 4), min(count, 3)))
+    wanted = min(MAX_SPOT_CASES, max(math.ceil(count / 4), MIN_ORDINARY))
     drawn = draw(spec, seed, min(max(2 * wanted, MAX_SPOT_CASES), count))
     known = {encode(dict(case)) for case in public}
     edges = edges_of(drawn + public)
