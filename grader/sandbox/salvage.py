@@ -6,10 +6,11 @@ import ast
 import re
 from typing import NamedTuple
 
+from ..upload.sources import without_magics
+
 _CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
 _DEFINES = re.compile(r"^(?:def|class)\s+(\w+)", re.MULTILINE)
 _INDENTED_DEF = re.compile(r"^(?:[ \t]+@.*\n)*([ \t]+)def\s+(\w+)(\s*\(\s*(?:self|cls)\b)?", re.M)
-_MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)?[ \t]+(?!-)|([%!]%?[A-Za-z].*))", re.MULTILINE)
 _STILL_OPEN = ("unterminated triple-quoted", "was never closed", "unexpected EOF")
 # A docstring or literal may run on at the left margin for this many lines. The bound keeps the
 # work linear in the length of the file.
@@ -35,7 +36,7 @@ def parse(source: str) -> list[ast.stmt | Damage]:
         offset, text = pieces[index]
         first = outcome = _parsed(text, offset)
         if isinstance(first, Damage):
-            text = _MAGIC.sub(lambda magic: magic[1] + ("pass" if magic[2] else ""), text)
+            text = without_magics(text)
             first = outcome = _parsed(text, offset)
         end = index + 1
         while _is_open(outcome) and end < min(len(pieces), index + MAX_JOINED):

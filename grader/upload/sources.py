@@ -21,7 +21,7 @@ CELL_MARK = "# --- notebook cell "
 _NOTEBOOK_NAMES = (".ipynb", ".ipynb.json")  # a browser can add .json, or .txt, to a download
 _JSON_OBJECT = re.compile(r'\s*\{\s*"')  # a notebook that was renamed to .py
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(.*)\n?")
-MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)?[ \t]+(?!-)|([%!]%?[A-Za-z].*))", re.MULTILINE)
+_LINE_MAGIC = re.compile(r"^([ \t]*)(?:%time(?:it)?[ \t]+(?!-)|([%!]%?[A-Za-z].*))", re.MULTILINE)
 _MAGICS_THAT_RUN_PYTHON = {"time", "timeit", "capture", "prun", "debug"}
 _DEFINITION_IN_TEXT = re.compile(r"^[ \t]*(?:def|class)[ \t]+(\w+)[ \t]*[(:]", re.MULTILINE)
 
@@ -87,12 +87,13 @@ def python_of(path: str, data: bytes) -> str:
 
 
 def without_magics(cell: str) -> str:
+    """Lines such as `%matplotlib inline` become `pass`, unless the code is Python as it is."""
     import ast
 
     try:
         ast.parse(cell)
-    except SyntaxError:
-        return MAGIC.sub(lambda magic: magic[1] + ("pass" if magic[2] else ""), cell)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return _LINE_MAGIC.sub(lambda magic: magic[1] + ("pass" if magic[2] else ""), cell)
     return cell
 
 
