@@ -123,8 +123,10 @@ def state(rows: list[Row]) -> str:
 
 def fraction(rows: list[Row], withheld: dict[str, float] | None = None) -> str:
     """What rows earn of their worth. With `withheld`, that is the whole of their functions'."""
-    functions = {row.function for row in rows}
-    hidden = sum(worth for name, worth in (withheld or {}).items() if name in functions)
+    hidden = 0.0
+    if withheld:
+        functions = {row.function for row in rows}
+        hidden = sum(worth for name, worth in withheld.items() if name in functions)
     text = f"{points(_earned(rows))} / {points(_worth(rows) + hidden)}"
     return f"{text} ({points(hidden)} hidden)" if hidden else text
 
