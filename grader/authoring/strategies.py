@@ -34,6 +34,9 @@ MAX_SCORE = 6  # of X @ theta: short of where exponentials lose digits or are cl
 REPEATS = 0.25  # the share of arrays in which one entry or row is a copy of another
 LARGE_SIZES: dict[Mode, Range] = {"tall": (2051, 2199), "wide": (25, 39), "long": (205, 239)}
 MIN_LARGE = 20  # a size that had to shrink below this shows nothing that small cases do not
+# Hypothesis makes most cases by changing one draw of the last. With more ranges than this, they
+# would go together by chance, such as a batch of one whenever there is no padding.
+FEW_RANGES = 3
 COUNT_NAMES = re.compile(r"(.*_)?(iters?|iterations|steps|epochs)")
 
 
@@ -71,17 +74,25 @@ generators: SearchStrategy[Rng] = st.builds(lambda seed: Rng(seed % 10_000), _se
 class Numbers(np.random.Generator):
     """A seeded generator. On the grid it gives round numbers, which make readable examples."""
 
-    def __init__(self, seed: int, on_grid: bool, decimals: int = 3) -> None:
+    def __init__(self, seed: int, on_grid: bool, decimals: int = 3, may_tie: bool = True) -> None:
         super().__init__(np.random.PCG64(seed))
-        self.on_grid, self.decimals = on_grid, decimals
+        self.on_grid, self.decimals, self.may_tie = on_grid, decimals, may_tie
+        self._magnitudes: set[float] = set()  # of the numbers given so far
 
     def reals(self, shape: int | tuple[int, ...], low: float = -2, high: float = 2) -> np.ndarray:
         if self.on_grid:
             step = 2.0 ** np.floor(np.log2((high - low) / 3))
             return self.integers(np.ceil(low / step), np.floor(high / step) + 1, shape) * step
-        return self.uniform(low, high, shape).round(
-            max(self.decimals, 2 - int(np.log10(high - low)))
-        )
+        exact = self.uniform(low, high, shape)
+        decimals = max(self.decimals, 2 - int(np.log10(high - low)))
+        if self.may_tie:
+            return exact.round(decimals)
+        short = exact.round(decimals).ravel()
+        for index, magnitude in enumerate(np.abs(short).tolist()):
+            if magnitude in self._magnitudes or (2 * magnitude).is_integer():
+                short[index] = exact.flat[index].round(decimals + 5)
+            self._magnitudes.add(magnitude)
+        return short.reshape(exact.shape)[()]
 
     def with_repeats(self, values: np.ndarray) -> np.ndarray:
         """Now and then copies one entry, or one row of a matrix, over another."""
@@ -92,16 +103,24 @@ class Numbers(np.random.Generator):
 
 
 def seeded(make: Callable[..., T], *, grid: bool = True, **sizes: Any) -> SearchStrategy[T]:
-    """Calls `make(numbers, **sizes)`. A size is a strategy, a `(low, high)` range or a constant."""
-    drawn = {name: _size_strategy(size) for name, size in sizes.items()}
+    """Calls `make(numbers, **sizes)`. A size is a strategy, a `(low, high)` range or a constant.
+
+    With `grid=False`, `numbers.reals` gives no round number and none twice, so nothing ties.
+    """
+    ranges = {name: size for name, size in sizes.items() if isinstance(size, tuple)}
+    from_seed = ranges if len(ranges) > FEW_RANGES else {}
+    drawn = {name: _size_strategy(size) for name, size in sizes.items() if name not in from_seed}
     styles = st.sampled_from([True, False, False] if grid else [False])
 
     def build(on_grid: bool, *draws: Any) -> T:
         if growth.get() is None:
-            numbers = Numbers(draws[-1], on_grid)
+            numbers = Numbers(draws[-1], on_grid, may_tie=grid)
         else:  # thousands of short numbers hold ties, which an author without the grid is avoiding
             numbers = Numbers(draws[-1], on_grid=False, decimals=3 if grid else 12)
-        return make(numbers, **dict(zip(drawn, draws)))
+        own = {
+            name: int(numbers.integers(low, high + 1)) for name, (low, high) in from_seed.items()
+        }
+        return make(numbers, **own, **dict(zip(drawn, draws)))
 
     return st.builds(build, styles, *drawn.values(), _seeds)
 

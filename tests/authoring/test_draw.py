@@ -141,3 +141,18 @@ def test_a_random_optimizer_gets_identical_rows_where_orders_are_too_many():
 def test_values_repeat_even_off_the_grid():
     drawn = [case["w"] for case in draw(spec(arguments(w=vectors((3, 8)))), "seed", 100)]
     assert sum(len(set(w)) < len(w) and (w % 0.5).any() for w in drawn) >= 5
+
+
+def test_numbers_off_the_grid_hold_no_tie_and_no_kink():
+    cases = seeded(lambda numbers: {"x": numbers.reals(900), "y": numbers.reals(900)}, grid=False)
+    for case in draw(spec(cases), "seed", 5):
+        magnitudes = np.abs([*case["x"], *case["y"], 0, 0.5, 1])
+        assert len(set(magnitudes)) == len(magnitudes)
+
+
+def test_many_sizes_are_drawn_apart_from_each_other():
+    sizes = dict.fromkeys("abcdefgh", (1, 2))
+    cases = seeded(lambda numbers, **drawn: {"x": numbers.reals(2), **drawn}, **sizes)
+    drawn = np.array([[case[name] for name in sizes] for case in draw(spec(cases), "seed", 60)])
+    kept = (drawn[1:] == drawn[:-1]).mean()
+    assert 0.4 < kept < 0.6
