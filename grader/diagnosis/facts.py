@@ -32,7 +32,7 @@ def common_trait(cases: list[Arguments], fails: list[bool]) -> str | None:
         for trait, has in _traits(cases, sizes):
             exceptions = (has & ~failing).sum()
             if has[failing].all() and exceptions < min(fewest, failing.sum()):
-                best, fewest = f"It fails only when {trait}.", exceptions
+                best, fewest = f"In the cases tried, it fails only when {trait}.", exceptions
     if best and not fewest:
         return best
     for name, values in sizes:

@@ -176,11 +176,11 @@ class Feedback:
 
 def breach(function: Function, breach: Breach) -> Finding:
     if breach.changed is None:
-        return Finding("wrong-shape", f"The values are right, but it returns {breach.shape}.")
+        return Finding("wrong-shape", f"The values are right, but {breach.shape}.")
     name = dict(enumerate(function.parameters)).get(breach.changed, "an argument")
     return Finding(
         "changes-argument",
-        f"It changes the caller's {name}. Assigning into an array, or using -= or += on it, alters "
+        f"It changes the caller's {name}. Assigning into it, or using -= or += on it, alters "
         "the original: work on a copy.",
     )
 
@@ -211,6 +211,10 @@ def stood_in(functions: list[str]) -> str:
     return f"For this result, a correct {listed(functions)} stood in for yours."
 
 
+def own_cache(functions: list[str]) -> str:
+    return f"A stand-in cannot make your cache, so the cause may still lie in {listed(functions)}."
+
+
 def calls_failing(functions: list[str]) -> str:
     return f"It also calls your {listed(functions)}, which fails too, so the cause may lie there."
 
@@ -226,9 +230,10 @@ def parts_earn(parts: list[str]) -> str:
 
 def only_at_edges(parts: list[str], edges: list[str], share: float) -> str:
     subject = f"Your {listed(parts)}" if parts else "It"
+    verb, whose = ("are", "their") if len(parts) > 1 else ("is", "its")
     return (
-        f"{subject} is right on all ordinary inputs, and wrong only when {' or '.join(edges)}. "
-        f"That costs {1 - share:.0%} of its points."
+        f"{subject} {verb} right on all ordinary inputs, and wrong only when {' or '.join(edges)}. "
+        f"That costs {1 - share:.0%} of {whose} points."
     )
 
 

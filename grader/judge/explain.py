@@ -85,6 +85,8 @@ class Explainer:
         stood_in = [name for name in functions if name in run.stood_in]
         failing = (run.called & self.runner.charged) - run.stood_in
         remarks = [feedback.stood_in(stood_in)] if stood_in else []
+        if with_cache := [name for name in stood_in if functions[name].private]:
+            remarks.append(feedback.own_cache(with_cache))
         if failing:
             remarks.append(feedback.calls_failing([name for name in functions if name in failing]))
         return remarks

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Collection
 from contextlib import ExitStack, closing
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ from .score import blank_rows, is_memorized
 
 if TYPE_CHECKING:
     from ..diagnosis.repair import Repair
+    from .locate import Locator
 
 
 class Job(Struct):
@@ -115,6 +117,7 @@ class _SharedRepair(Struct):
 
     grading: _Grading
     functions: list[str]
+    found_for: str
     dearest: str = ""
 
 
@@ -148,7 +151,7 @@ class _Grading:
     def try_shared_repairs(self, hosts: ExitStack) -> list[_Grading]:
         """Grades the failing functions again under each repair that may cure more than one."""
         failing = {name for name, row in self.sheet.leads.items() if row.outcome == "failed"}
-        for repair in self.repairs.values():
+        for found_for, repair in self.repairs.items():
             runs = self.runner.runs.values()
             callers = {run.check.function for run in runs if run.called.intersection(repair.users)}
             affected = failing & callers.union(repair.users)
@@ -165,7 +168,7 @@ class _Grading:
             cured = [name for name in self.sheet.leads if name in affected]
             cured = [name for name in cured if repaired.earned(name) > self.earned(name)]
             if len(cured) > 1:
-                self._shared.append(_SharedRepair(repaired, cured))
+                self._shared.append(_SharedRepair(repaired, cured, found_for))
                 failing -= set(cured)
         return [shared.grading for shared in self._shared]
 
@@ -175,6 +178,10 @@ class _Grading:
             gains = {f: shared.grading.earned(f) - self.earned(f) for f in shared.functions}
             shared.dearest = max(gains, key=lambda name: (gains[name], name in self.repairs))
             shared.functions = [f for f in gains if gains[f] > 0 and f != shared.dearest]
+            # Its message is the one that is read. Any other repair of it only makes up for the bug.
+            repair, own = self.repairs[shared.found_for], self.repairs.get(shared.dearest)
+            if own is None or own.files != repair.files:
+                self._locator.show(self.sheet.leads[shared.dearest], repair, shared.found_for)
             self._take_over(shared)
         self._standing = list(self.sheet.rows.values())
 
@@ -241,16 +248,17 @@ class _Grading:
                 result.leaderboard.append(Standing(column, round(measure, 4)))
         return result
 
+    @cached_property
+    def _locator(self) -> Locator:
+        from .locate import Locator  # a correct submission needs none of it
+
+        return Locator(self.runner, self.words, self.job.settings.hints.repair)
+
     def _find_repairs(self) -> None:
         failed = {name: row for name, row in self.sheet.leads.items() if row.outcome == "failed"}
-        if not failed:
-            return
-        from .locate import Locator
-
-        locator = Locator(self.runner, self.words, self.job.settings.hints.repair)
         for function, row in failed.items():
             try:
-                if repair := locator.locate(row):
+                if repair := self._locator.locate(row):
                     self.repairs[function] = repair
             except (Refusal, MachineFault):
                 raise

@@ -17,6 +17,7 @@ class Locator:
 
     def __init__(self, runner: Runner, words: Feedback, shown: Shown) -> None:
         self._runner, self._words, self._shown = runner, words, shown
+        self._details: dict[str, str] = {}  # by row: what followed its headline at first
         stand_ins = runner.charged if runner.host.has_stand_ins else frozenset()
         open_session = partial(runner.open, stand_ins=stand_ins)
         self._finder = RepairFinder(words.upload, runner.bank, _results(runner), open_session)
@@ -25,14 +26,18 @@ class Locator:
         """Puts the repair of the row's function into the row, if there is one."""
         assert row.function is not None
         repair = self._finder.find(self._runner.bank.functions[row.function])
-        if repair is None:
-            return None
+        if repair is not None:
+            self.show(row, repair, row.function)
+        return repair
+
+    def show(self, row: Row, repair: Repair, function: str) -> None:
+        """Puts a repair that was found for `function` into a row, in place of any other."""
         row.repair = repair.fix
         if self._shown != "nothing":
             row.location = self._words.location(repair.spots[0].file, repair.spots[0].line)
-            place = self._words.repair(row.function, repair, with_fix=self._shown == "fix")
-            row.output = f"{row.headline}\n\n{place}{row.output.removeprefix(row.headline)}"
-        return repair
+            place = self._words.repair(function, repair, with_fix=self._shown == "fix")
+            details = self._details.setdefault(row.name, row.output.removeprefix(row.headline))
+            row.output = f"{row.headline}\n\n{place}{details}"
 
 
 def _results(runner: Runner) -> dict[str, Results]:

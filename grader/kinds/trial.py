@@ -130,7 +130,13 @@ class Verdict(Struct, dict=True):
             self.breach = Breach(case, changed=changed[0])
         elif reshaped and reshaped.given_shape is not None:
             yours, right = shape_words(reshaped.given_shape), shape_words(reshaped.expected.shape)
-            self.breach = Breach(case, shape=f"{yours} where {right} is documented")
+            part = next((part for part in self.trial.parts if part.holds(reshaped)), Part())
+            subject = "it returns"
+            if part.name:
+                subject = f"your {part.name} has"
+                if within := index_text(reshaped.path[len(part.path) :], ()):
+                    subject += f", at {within},"
+            self.breach = Breach(case, shape=f"{subject} {yours} where {right} is documented")
 
     def best_example(self, among: Iterable[int] | None = None) -> int:
         """The failing case that shows most: ordinary, raising, not square and short to print."""
@@ -335,6 +341,9 @@ def side_by_side(
     if not passing and not start:
         return Evidence(f"Your result {problem}.", values=values)
     summary = f"Your {part.name or 'result'} {problem}."
+    failing = [other.name for other, fit in zip(parts, case.fits) if fit and other is not part]
+    if failing and part.name:
+        summary += f" Your {listed(failing)} {'are' if failing[1:] else 'is'} wrong too."
     if passing:
         verb = "is" if len(passing) == 1 else "are"
         summary = f"Here your {listed(passing)} {verb} right. {summary}"

@@ -273,7 +273,7 @@ class Answerer:
             values = exchange.received(question.values)
             result = applied(functions[question.method], values, question.keywords)
             if private := self._graded[question.name].private:
-                result = with_parts(result, dict.fromkeys(private))
+                result = with_parts(result, {at: _if_made_of(values, result[at]) for at in private})
             moved = self._generators.moved()
             if moved and not question.generators:
                 return Answered(needs_generators=True)
@@ -331,6 +331,13 @@ def _interface(function: Any, kind: type | None, method: str) -> Interface:
         if parameter.default is parameter.empty:
             interface.required.append(name)
     return interface
+
+
+def _if_made_of(arguments: list[Any], cache: Any) -> Any:
+    """A cache that only repeats the arguments gives nothing away. Any other is withheld."""
+    items = cache if type(cache) is tuple else [cache]
+    known = {id(argument) for argument in arguments}
+    return cache if all(id(item) in known for item in items) else None
 
 
 def with_parts(result: Any, parts: dict[int, Any]) -> Any:

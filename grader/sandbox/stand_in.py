@@ -190,7 +190,9 @@ class StandIns:
             own_result = self.run_own(name, own, args, keywords)
             return with_parts(result, {index: own_result[index] for index in private})
         except Exception as error:
-            return with_parts(result, dict.fromkeys(private, _NeverMade(error)))
+            # A cache of plain arguments is usually the template's, so the student's would be alike.
+            withheld = [index for index in private if result[index] is None]
+            return with_parts(result, dict.fromkeys(withheld, _NeverMade(error)))
 
 
 class _NeverMade:

@@ -6,6 +6,7 @@ import pytest
 from grader.diagnosis.facts import common_trait, only_size
 from tests.support import lead
 
+TRIED = "In the cases tried, it fails"
 rng = np.random.default_rng(0)
 CASES = [
     {"X": rng.normal(1.5, size=rng.integers(2, 5, 2)), "steps": int(rng.integers(6)), "mode": mode}
@@ -16,9 +17,9 @@ CASES = [
 @pytest.mark.parametrize(
     ("fails", "fact"),
     [
-        (lambda c: c["mode"] == "l1", "It fails only when mode is 'l1'."),
-        (lambda c: c["X"].min() < 0, "It fails only when X has a negative entry."),
-        (lambda c: len(c["X"]) != len(c["X"].T), "It fails only when X is not square."),
+        (lambda c: c["mode"] == "l1", f"{TRIED} only when mode is 'l1'."),
+        (lambda c: c["X"].min() < 0, f"{TRIED} only when X has a negative entry."),
+        (lambda c: len(c["X"]) != len(c["X"].T), f"{TRIED} only when X is not square."),
         (lambda c: c["steps"] > 3, "It passes where steps is at most 3, and fails where it is 4."),
         (lambda c: c["X"][0, 0] > 1.5, None),
         (lambda c: True, None),

@@ -109,6 +109,20 @@ def test_a_bug_in_a_later_function_that_an_earlier_one_wraps_costs_once(assorted
     assert len(losers(result)) == 1
 
 
+def test_the_function_that_is_charged_for_anothers_bug_shows_its_line(assorted):
+    result = assorted("""
+        def forward(x):
+            cache = (x,)
+            x -= 1
+            return np.tanh(x + 1), cache
+    """)
+    assert losers(result) == {"backward"}
+    row = lead(result, "backward")
+    assert "x -= 1" in row.output
+    assert row.output.count("Look at") == 1
+    assert row.repair.old == "x -= 1"
+
+
 def test_a_repair_cures_nothing_that_is_not_written(assorted):
     result = assorted("""
         def _loss(w, X, y): return np.mean((X @ w - y) ** 2)

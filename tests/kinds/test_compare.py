@@ -78,3 +78,13 @@ def test_a_cache_is_printed_by_name(assorted):
     output = lead(assorted("def backward(dout, cache): return dout"), "backward").output
     assert "result1 = forward(" in output
     assert "result1[1]" in output
+
+
+def test_a_part_of_another_shape_is_named(assorted):
+    result = assorted("def energy_gradients(W, b): return 2 * W, 3 * b[None] ** 2")
+    assert "your second part has shape (1, 2)" in lead(result, "energy_gradients").headline
+
+
+def test_a_stand_in_is_not_said_to_have_made_the_cache(assorted):
+    result = assorted("def forward(x): return np.cos(x) + len(x), (np.sin(x),)")
+    assert "the cause may still lie in forward" in lead(result, "backward").headline

@@ -73,10 +73,15 @@ def test_private_parts_are_the_students_own(stood):
 
 
 def test_a_private_part_that_was_never_made_fails_only_its_user(stood):
-    sources = "def f(x): return 2 * x, (x,)", "def f(x): raise NotImplementedError"
+    sources = "def f(x): return 2 * x, (x, -x)", "def f(x): raise NotImplementedError"
     assert stood(*sources, "return f(3)[0]", private=[1]) == (6, True)
     fault, _ = stood(*sources, "x, = f(3)[1]", private=[1])
     assert fault.kind == "unwritten"
+
+
+def test_a_cache_of_plain_arguments_replaces_one_that_was_never_made(stood):
+    sources = "def f(x, w): return 2.5, (w, x)", "def f(x, w): return 1 / 0"
+    assert stood(*sources, "return f([3.0], 1.5)", private=[1]) == ((2.5, (1.5, [3.0])), True)
 
 
 def test_the_reference_never_reads_the_students_cache(any_host):
