@@ -44,8 +44,11 @@ class Edit(NamedTuple):
         return all(patch.text and "\n" not in patch.text for patch in self.patches)
 
 
-def edits_of(definition: Definition) -> Iterator[Edit]:
-    """The edits of the code that the first observed case reached."""
+def edits_of(definition: Definition, is_thorough: bool) -> Iterator[Edit]:
+    """The edits of the code that the first observed case reached.
+
+    Unless `is_thorough`, an operation is added only to the whole value of a statement.
+    """
     changes: dict[ast.AST, list[Change]] = {}
     for node in definition.parents:
         if not isinstance(node, (ast.expr, ast.stmt)):
@@ -54,6 +57,8 @@ def edits_of(definition: Definition) -> Iterator[Edit]:
             changes[node] = list(edits.plain_changes(node))
             if isinstance(node, ast.expr):
                 changes[node] += edits.informed_changes(node, definition)
+                if is_thorough or isinstance(definition.parents[node], ast.stmt):
+                    changes[node] += edits.additions(node, definition)
             else:
                 changes[node] += _restated(node, definition)
             same = (text_of(node), operand(node))
@@ -392,7 +397,7 @@ def _twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Iter
         members = list(dict(members).items())
         spans = sorted(definition.file.span(node) for node, _ in members)
         if len(spans) > 1 and all(one[1] <= two[0] for one, two in itertools.pairwise(spans)):
-            yield _edit(definition, members, 1.2 if scope else 2.4)
+            yield _edit(definition, members, 0.7 if scope else 2.4)
             if not scope and 2 < len(members) < 7 and members[0][1].cost < 3:
                 yield from (_edit(definition, [*pair], 3) for pair in itertools.pairwise(members))
     for statement, uses in variables.items():

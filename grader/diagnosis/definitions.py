@@ -15,7 +15,8 @@ from ..sandbox import salvage
 from ..sandbox.editing import PROBE, Observed, Rewrite, Value
 from ..upload.matching import Upload
 
-MAX_SEARCHED_CHARACTERS = 20_000  # of one function with its helpers; the nearest come first
+MAX_SEARCHED_NODES = 2_500  # of one function with its helpers; the nearest come first
+MAX_VARIABLES = 32
 UNKNOWN = Value("unknown")
 LOOPS = (ast.For, ast.While)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -263,7 +264,7 @@ class Definition:
                 is_name = name.removeprefix("self.").isidentifier() and not name.startswith("_")
                 if is_name and name != "self" and value.kind not in ("module", "function"):
                     variables.setdefault(name, value)
-        return variables
+        return dict(itertools.islice(variables.items(), MAX_VARIABLES))
 
     @cached_property
     def _first_bound(self) -> dict[str, int]:
@@ -322,6 +323,7 @@ class Code:
         self._homes = {item.name: upload.modules.get(item.module) for item in functions}
         self._files: dict[str, SourceFile] = {}
         self._reached: dict[str, list[Definition]] = {}
+        self._imports: dict[SourceFile, list[SourceFile]] = {}
         self._made: dict[ast.stmt, list[Definition]] = {}
         self._by_stem: dict[str, list[str]] = {}
         for path in upload.files:
@@ -346,22 +348,26 @@ class Code:
             return []
         file = self._file(home)
         found = _script_lines(file) if function.is_script else []
+        room = MAX_SEARCHED_NODES - sum(len(lines.parents) for lines in found)
+        if room < 0:
+            return []
         pending = [(file, name) for lines in found for name in lines.mentions]
         pending.append((file, function.name))
-        seen, room = set[tuple[str, int]](), MAX_SEARCHED_CHARACTERS
+        seen = set[tuple[str, int]]()
         for where, name in pending:
             for owner, statement in self.bindings(where, name):
                 is_other = self.is_graded(owner, name) and name != function.name
                 is_listed = function.is_script and owner is file and not _defines(statement)
-                if is_other or is_listed or (owner.name, statement.lineno) in seen or room < 0:
+                if is_other or is_listed or (owner.name, statement.lineno) in seen:
                     continue
                 seen.add((owner.name, statement.lineno))
                 bases = getattr(statement, "bases", [])
                 pending += [(owner, base.id) for base in bases if isinstance(base, ast.Name)]
                 for definition in self._made.setdefault(statement, _definitions(owner, statement)):
-                    found.append(definition)
-                    room -= len(definition.text)
-                    pending += [(owner, mentioned) for mentioned in definition.mentions]
+                    if len(definition.parents) <= room:
+                        found.append(definition)
+                        room -= len(definition.parents)
+                        pending += [(owner, mentioned) for mentioned in definition.mentions]
         return found
 
     def bindings(self, file: SourceFile, name: str) -> list[tuple[SourceFile, ast.stmt]]:
@@ -387,7 +393,9 @@ class Code:
 
     def _imported_by(self, file: SourceFile) -> list[SourceFile]:
         """The file, and then the submission's files that it imports, directly or not."""
-        files = [file]
+        if file in self._imports:
+            return self._imports[file]
+        files = self._imports[file] = [file]
         for importer in files:
             for node in importer.imports:
                 dotted = [getattr(node, "module", None) or "", *(a.name for a in node.names)]

@@ -19,7 +19,7 @@ from ..values.codec import encode
 # Work is counted in steps. One is a line of the student's code, and takes a few microseconds.
 STEPS_PER_EDIT = 60
 STEPS_PER_CALL = 30
-STEPS_PER_SCRIPT = 1_200
+STEPS_PER_SCRIPT = 1_600
 STEPS_PER_LOST_PROCESS = 300_000
 STAND_IN_FACTOR = 5  # a line that calls a stand-in waits for another process
 BYTES_PER_STEP = 12  # of source to compile, or of arguments to send

@@ -111,6 +111,7 @@ _REDUCTIONS = {"sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "n
 _REDUCTIONS |= {"median", "any", "all", "amax", "amin", "average", "logsumexp", "count_nonzero"}
 _TAKE_AXIS = {"concatenate", "stack", "cumsum", "sort", "argsort", "append", "diff", "flip", "roll"}
 _TAKE_AXIS |= {"delete", "insert", "repeat", "unique", "percentile", "quantile"}
+_SEEDED = {"default_rng", "RandomState", "Random"}
 _MAKERS = "array asarray zeros_like ones_like empty_like full_like full zeros"
 # Optional arguments that are forgotten, and the functions that take them.
 _OPTIONS = {
@@ -308,7 +309,8 @@ def _formats(literal: str) -> Iterator[str]:
     yield re.sub(r"\.\d+f", ".12f", literal)
     yield literal.replace("%d", "%.6f")
     yield literal.replace(",", r"\t")
-    yield f"{literal} + '\\n'"
+    if re.search("[{%]", literal):
+        yield f"{literal} + '\\n'"
     pieces = re.split(r"(?<=\{)([\w.]+)", literal)
     for fields in swaps(pieces[1::2][:4]):
         pieces[1 : 2 * len(fields) : 2] = fields
@@ -388,7 +390,8 @@ def _calls(node: ast.Call) -> Iterator[Change]:
         yield Change(argument, EXTRA_STEP, 2.2 if count == 1 else 3.5, is_mutant)
     for index in range(len(arguments)):
         fewer = arguments[:index] + arguments[index + 1 :]
-        yield Change(_call(node, fewer), ARGUMENT, 2.3 if index >= count else 3)
+        cost = 2.3 if index >= count else 3
+        yield Change(_call(node, fewer), ARGUMENT, 1 if name in _SEEDED else cost)
     for swapped in swaps(arguments[: min(count, 7)]):
         yield Change(_call(node, swapped + arguments[len(swapped) :]), ORDER, 2.2 + 0.1 * count)
     for options, cost in _options(name):
@@ -460,7 +463,9 @@ def _simple_statements(node: ast.AST) -> Iterator[Change]:
             is_mutant = isinstance(node, ast.Break) and other == "pass"
             yield Change(other, LOOP, 2.5, is_mutant)
     elif isinstance(node, (ast.Expr, ast.Assert, ast.Return, ast.Delete, ast.Raise)):
-        yield Change("pass", NEEDED, 3)
+        yield Change(
+            "pass", NEEDED, 0.8 if called_name(getattr(node, "value", node)) == "seed" else 3
+        )
 
 
 def informed_changes(node: ast.expr, definition: Definition) -> Iterator[Change]:
@@ -486,12 +491,24 @@ def informed_changes(node: ast.expr, definition: Definition) -> Iterator[Change]
     if isinstance(parent, (ast.If, ast.While, ast.IfExp)) and parent.test is node:
         yield Change(f"not {operand(node)}", CONDITION, 3)
         yield from (Change(constant, CONDITION, 5) for constant in ("True", "False"))
-    is_used = not isinstance(parent, ast.Expr) and getattr(parent, "func", None) is not node
-    if is_used and stands_alone(node) and not isinstance(node, (ast.Constant, ast.Tuple)):
+    if _is_used_value(node, definition):
         yield from _in_place_of_value(node, definition)
+
+
+def additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    """The value with one more operation. These are most of all changes, and the least likely."""
+    if _is_used_value(node, definition):
         extra = _cost_of_adding(node, definition)
-        for change in _additions(node, definition):
-            yield change._replace(cost=change.cost + extra)
+        for text, kind, cost, _ in _operations_on(node, definition):
+            yield Change(text, kind, cost + extra)
+
+
+def _is_used_value(node: ast.expr, definition: Definition) -> bool:
+    parent = definition.parents[node]
+    if isinstance(parent, ast.Expr) or getattr(parent, "func", None) is node:
+        return False
+    is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+    return is_read and stands_alone(node) and not isinstance(node, (ast.Constant, ast.Tuple))
 
 
 def unlikeness(own: Value, other: Value) -> float:
@@ -545,8 +562,9 @@ def _in_place_of_constant(node: ast.Constant, definition: Definition) -> Iterato
     """A size or a setting that was written out, or one key for another."""
     if isinstance(node.value, str):
         others = [n.value for n in definition.expressions if isinstance(n, ast.Constant)]
+        others += re.findall(r"""["'](\w{1,12})["']""", definition.file.text)  # as in a docstring
         texts = dict.fromkeys(other for other in others if isinstance(other, str))
-        yield from (Change(repr(text), TEXT, 3) for text in list(texts)[:8])
+        yield from (Change(repr(text), TEXT, 2.4) for text in list(texts)[:10])
     cost = 4.2 if node.value in (0, 1, 2, None) else 2
     for name, value in definition.variables(node).items():
         own, price = definition.value(node), cost - 1.5 * definition.neglect(name)
@@ -690,8 +708,8 @@ def _cost_of_adding(node: ast.expr, definition: Definition) -> float:
     return cost
 
 
-def _additions(node: ast.expr, definition: Definition) -> Iterator[Change]:
-    """The value with one more operation, of those that fit what it was seen to be."""
+def _operations_on(node: ast.expr, definition: Definition) -> Iterator[Change]:
+    """Those that fit what the value was seen to be."""
     own, value = operand(node), definition.value(node)
     if value.kind in ("module", "function", "generator") or own == "self":
         return

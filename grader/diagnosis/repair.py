@@ -36,22 +36,27 @@ from .edited_session import EditedSession
 from .edits import FACTOR, SIGN, STABILITY, ZERO
 
 # Budgets, in the steps of `edited_session.py`.
-FOR_ONE_EDIT = 600_000
+FOR_ONE_EDIT = 580_000
 FOR_LEADS = 100_000
 FOR_A_SECOND_EDIT = 80_000  # after each promising first one
 FOR_OTHER_LINES = 40_000  # once a repair is found
-FOR_A_FUNCTION = 850_000
+FOR_A_FUNCTION = 780_000
 FOR_A_SUBMISSION = 3_000_000
 FOR_OBSERVING = 30_000  # a case that takes longer counts as a hang
 LEAST_FOR_A_CASE = 600
 
+STEPS_PER_CANDIDATE = 5  # to think of it, whether or not it is tried
+STEPS_PER_HANG = 300_000  # the grading has already sat it out once
+
 BATCH = 24
 MAX_LEADS, MAX_FOLLOWED = 10, 3
+MAX_THOROUGH_NODES = 700  # in longer code the budget would not reach the long shots anyway
 MAX_COUNTED_CASES = 40
 MAX_VERIFICATIONS = 4
 MAX_RIVALS = 2
 CLEARED = 2  # added to the cost of a statement that feeds a right part of the result
 RIVAL_MARGIN = 2.5  # an edit of another line that costs this much more is still worth naming
+_PASSES = 3  # the merit of a right result
 _URGENCY = ("values", "stability", "property")
 _NEVER_RAN = ("syntax", "unwritten", "policy", "rule")
 Results = list[tuple[Check, Verdict]]  # of one function's public checks
@@ -117,6 +122,8 @@ class RepairFinder:
         with closing(EditedSession(partial(self.open_session, broadest))) as session:
             try:
                 return self._find(function, session)
+            except RecursionError:  # a formula that is nested too deeply to be written out
+                return None
             finally:
                 self.budget -= session.work
 
@@ -218,7 +225,7 @@ class _Search:
 
     def repair(self) -> Edit | None:
         """The cheapest edit that passes."""
-        limit = self.session.work + (FOR_A_SECOND_EDIT if self.first else FOR_ONE_EDIT)
+        limit = self.session.work + FOR_A_SECOND_EDIT if self.first else FOR_ONE_EDIT
         for edit, still_failing in self._repairs(self._in_order(), limit):
             self.still_failing = still_failing
             return edit
@@ -265,7 +272,7 @@ class _Search:
                     yield edit, still_failing
 
     def leads(self) -> Iterator[tuple[Edit, Results]]:
-        """Edits that make more cases or parts right and none worse, the best first."""
+        """Edits that make more cases or parts right and spoil no case, the best first."""
         if not self.edits:
             return
         limit = self.session.work + FOR_LEADS // 2
@@ -280,14 +287,17 @@ class _Search:
         for edit in sorted(dict.fromkeys(self.promising), key=lambda edit: edit.cost)[:MAX_LEADS]:
             if self.session.work < limit + FOR_LEADS // 2:
                 after = list(map(_merit, self._judged(edit, trial).cases))
-                if all(now >= then for now, then in zip(after, before)):
+                spoils = any(now < then == _PASSES for now, then in zip(after, before))
+                if sum(after) > sum(before) and not spoils:
                     gains.append((sum(after), edit))
         for _, edit in sorted(gains, key=lambda gain: -gain[0])[:MAX_FOLLOWED]:
             if self.session.work > FOR_A_FUNCTION - FOR_A_SECOND_EDIT:
                 return
             results = []
-            for check, _ in self.results:
+            for check, before_edit in self.results:
                 results.append((check, self._judged(edit, _first_few(check.trial))))
+                if results[-1][1].wrong and before_edit.cases and not before_edit.wrong:
+                    break
                 if results[-1][1].wrong and not self._may_still_fail(check):
                     rest = [(other, Verdict(other.trial, [])) for other, _ in self.results]
                     yield _tidied(edit), results + rest[len(results) :]
@@ -329,6 +339,8 @@ class _Search:
             return False
         by_size = sorted(wrong, key=lambda index: _size(verdict.cases[index]))
         edges = [index for index in by_size if trial.cases[index].edges]
+        if self.hangs and not self.first:
+            self.session.work += STEPS_PER_HANG
         # Code that remembers earlier calls fails only in company.
         if not (self._note([best]) or self._note(range(wrong[0] + 1))):
             return False
@@ -364,14 +376,16 @@ class _Search:
 
     def _ranked(self) -> list[Edit]:
         ranked = []
+        is_thorough = sum(len(item.parents) for item in self.definitions) <= MAX_THOROUGH_NODES
         for definition in self.definitions:
             if not definition.is_attempt or not definition.ran(definition.body[0], 0):
                 continue
             suspicion = self._suspicion(definition)
-            for edit in edits_of(definition):
+            for edit in edits_of(definition, is_thorough):
                 cost = edit.cost - suspicion - self._evidence_for(edit)
                 if not (self.first and _original_span(edit, self.first) is None):
                     ranked.append(edit._replace(cost=cost))
+        self.session.work += STEPS_PER_CANDIDATE * len(ranked)
         ranked.sort(key=lambda edit: edit.cost)
         distinct: dict[tuple[str, tuple[Patch, ...]], Edit] = {}
         for edit in ranked:
@@ -481,7 +495,9 @@ class _Search:
         """Most code that has a bug also overflows, and that must not hide the bug's line."""
         before = next(v for own, v in self.finder.results[check.function] if own is check)
         has_passed = bool(before.cases) and not before.wrong
-        is_sought = check.function == self.function.name and self.check.kind == "stability"
+        own = self.finder.results[self.function.name]
+        has_bug = any(verdict.wrong for other, verdict in own if other.kind == "values")
+        is_sought = check.function == self.function.name and not has_bug
         return check.kind == "stability" and not (has_passed or is_sought)
 
     def _verified(self, edit: Edit) -> list[str] | None:
@@ -530,7 +546,7 @@ def _first_few(trial: Trial, count: int = MAX_COUNTED_CASES) -> Trial:
 def _merit(case: CaseResult) -> float:
     """How right one result is: giving one at all counts a little, and each right part more."""
     if not case.fits:
-        return 3
+        return _PASSES
     if case.reply.fault or case.result is None:
         return 0
     return 0.1 + 2 * sum(fit is not Fit.WRONG for fit in case.fits) / len(case.fits)
