@@ -228,9 +228,9 @@ class Definition:
             if self._first_bound.get(name, 0) < end or name in inside
         }
 
-    def sizes(self, node: ast.AST) -> list[str]:
-        """Expressions for the counts that are at hand, one for each distinct count."""
-        found: dict[tuple[tuple[int, ...], ...], str] = {}
+    def sizes(self, node: ast.AST) -> dict[str, int]:
+        """An expression for each distinct count that is at hand, with a value that it had."""
+        found: dict[tuple[tuple[int, ...], ...], tuple[str, int]] = {}
         variables = self.variables(node).items()
         for name, value in sorted(variables, key=lambda item: item[1].kind != "int"):
             if value.kind in ("int", "array", "list", "text", "collection"):
@@ -239,8 +239,8 @@ class Definition:
                     counts = (
                         seen.get(name, UNKNOWN).shape[axis : axis + 1] for _, seen in self.runs
                     )
-                    found.setdefault(tuple(counts), text)
-        return list(found.values())
+                    found.setdefault(tuple(counts), (text, value.shape[axis]))
+        return dict(found.values())
 
     @cached_property
     def _probes(self) -> dict[ast.AST, int]:

@@ -757,14 +757,16 @@ def _operations_on(node: ast.expr, definition: Definition) -> Iterator[Change]:
 
 def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
     own, value = operand(node), definition.value(node)
-    # A sum is what wants dividing by a count.
-    is_sum = bool(re.search(r"@|\b(dot|sum|matmul)\(", own)) or own in definition.accumulated
+    has_sum = bool(re.search(r"@|\b(dot|sum|matmul)\(", own)) or own in definition.accumulated
     is_setting = value.kind == "float" and isinstance(
         definition.parents[node], (ast.BinOp, ast.Assign)
     )
     numpy, variables = definition.file.alias_of("numpy"), definition.variables(node)
-    for size in definition.sizes(node):
-        yield Change(f"{own} / {size}", FACTOR, 3 if is_sum else 4.6)
+    for size, count in definition.sizes(node).items():
+        # What wants dividing by a count is a sum over it, which has lost that axis.
+        is_sum = has_sum and not (value.kind == "array" and count in value.shape)
+        cost = 3.6 if has_sum else 4.6
+        yield Change(f"{own} / {size}", FACTOR, 3.0 if is_sum else cost)
         yield Change(f"{own} * {size}", FACTOR, 4.8)
         yield Change(f"{own} + {size}", TERM, 6)
         yield Change(f"{own} / (2 * {size})", FACTOR, 4.4 if is_sum else 7)

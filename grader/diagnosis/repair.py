@@ -234,6 +234,7 @@ class _Search:
     def rivals(self, found: Edit) -> list[Edit]:
         """Edits of other lines that pass too and are nearly as plausible, as with a wrong sign."""
         rivals: list[Edit] = []
+        self.verifications = 0
         near = [edit for edit in self.edits if 0 <= edit.cost - found.cost <= RIVAL_MARGIN]
         near.sort(key=lambda edit: edit.kind != found.kind)
 
@@ -264,12 +265,11 @@ class _Search:
         self, edits: Iterator[Edit], limit: int, is_wanted: Callable[[Edit], bool] = bool
     ) -> Iterator[tuple[Edit, list[str]]]:
         """Those that pass, each with the stability checks that still fail."""
-        while self.session.work < limit and (batch := list(itertools.islice(edits, BATCH))):
-            for edit in filter(is_wanted, self._survivors(batch, self.failing[0])):
-                if self.session.work > limit or self.verifications == MAX_VERIFICATIONS:
-                    return
-                if self._passes(edit) and (still_failing := self._verified(edit)) is not None:
-                    yield edit, still_failing
+        for edit in filter(is_wanted, self._survivors(edits, self.failing[0], limit)):
+            if self._passes(edit) and (still_failing := self._verified(edit)) is not None:
+                yield edit, still_failing
+            if self.verifications == MAX_VERIFICATIONS:
+                return
 
     def leads(self) -> Iterator[tuple[Edit, Results]]:
         """Edits that make more cases or parts right and spoil no case, the best first."""
@@ -278,24 +278,22 @@ class _Search:
         limit = self.session.work + FOR_LEADS // 2
         # On another case, one of two bugs may not show.
         for case in self.failing[1:]:
-            for start in range(0, min(len(self.edits), 6 * BATCH), BATCH):
-                if self.session.work < limit:
-                    self._survivors(self.edits[start : start + BATCH], case)
-        trial, gains = _first_few(self.verdict.trial, 12), []
+            list(self._survivors(iter(self.edits[: 6 * BATCH]), case, limit))
+        trial, gains = _sample(self.verdict.trial, 12), []
         unedited = self.session.judge([], trial, self.most_steps * len(trial.cases))
         before = list(map(_merit, unedited.cases))
         for edit in sorted(dict.fromkeys(self.promising), key=lambda edit: edit.cost)[:MAX_LEADS]:
             if self.session.work < limit + FOR_LEADS // 2:
                 after = list(map(_merit, self._judged(edit, trial).cases))
                 spoils = any(now < then == _PASSES for now, then in zip(after, before))
-                if sum(after) > sum(before) and not spoils:
+                if sum(after) >= sum(before) and not spoils:
                     gains.append((sum(after), edit))
         for _, edit in sorted(gains, key=lambda gain: -gain[0])[:MAX_FOLLOWED]:
             if self.session.work > FOR_A_FUNCTION - FOR_A_SECOND_EDIT:
                 return
             results = []
             for check, before_edit in self.results:
-                results.append((check, self._judged(edit, _first_few(check.trial))))
+                results.append((check, self._judged(edit, _sample(check.trial))))
                 if results[-1][1].wrong and before_edit.cases and not before_edit.wrong:
                     break
                 if results[-1][1].wrong and not self._may_still_fail(check):
@@ -441,21 +439,24 @@ class _Search:
             rewrites.append(self.first.definition.rewritten(self.first.patches))
         return rewrites
 
-    def _survivors(self, edits: list[Edit], case: _Case) -> list[Edit]:
-        survivors = []
-        verdicts = self.session.judge_each(list(map(self._rewrites, edits)), case.trial, case.steps)
-        for edit, verdict in zip(edits, verdicts):
-            if not self._is_flawed(self.check, verdict):
-                survivors.append(edit)
-            merit, statement = (
-                sum(map(_merit, verdict.cases)),
-                edit.definition.statement_of(edit.node),
-            )
-            if merit > case.merit:
-                self.promising.append(edit)
-            elif 0 < merit < case.merit and edit.is_within_a_line and _feeds_one(statement):
-                self.cleared.add(statement)
-        return survivors
+    def _survivors(self, edits: Iterator[Edit], case: _Case, limit: int) -> Iterator[Edit]:
+        """The edits that pass one case. What the others do to it is evidence too."""
+        while self.session.work < limit and (batch := list(itertools.islice(edits, BATCH))):
+            rewrites = list(map(self._rewrites, batch))
+            for edit, verdict in zip(
+                batch, self.session.judge_each(rewrites, case.trial, case.steps)
+            ):
+                merit = sum(map(_merit, verdict.cases))
+                if merit > case.merit:
+                    self.promising.append(edit)
+                elif 0 < merit < case.merit and edit.is_within_a_line:
+                    statement = edit.definition.statement_of(edit.node)
+                    if _feeds_one(statement):
+                        self.cleared.add(statement)
+                if not self._is_flawed(self.check, verdict):
+                    yield edit
+                if self.session.work > limit:
+                    return
 
     def _judged(self, edit: Edit, trial: Trial) -> Verdict:
         steps = self.most_steps * max(len(trial.cases), len(trial.calls))
@@ -467,8 +468,8 @@ class _Search:
         for trial in [
             *self.tripwires,
             *(case.trial for case in self.failing[1:]),
-            _first_few(whole, 5),
-            _first_few(whole),
+            _sample(whole, 5),
+            _sample(whole),
         ]:
             verdict = self._judged(edit, trial)
             if self._is_flawed(self.check, verdict):
@@ -479,11 +480,11 @@ class _Search:
         rest = [check for check, _ in self.results if check is not self.check]
         needed = [check for check in rest if not self._may_still_fail(check)]
         for check in needed:
-            if self._is_flawed(check, self._judged(edit, _first_few(check.trial, 10))):
+            if self._is_flawed(check, self._judged(edit, _sample(check.trial, 10))):
                 return False
         # An edit of a helper that makes up for its caller's bug breaks the helper's other users.
         trials = (self.finder.results[name][0][0].trial for name in self._passing_users(edit))
-        return not any(self._judged(edit, _first_few(trial, 5)).wrong for trial in trials)
+        return not any(self._judged(edit, _sample(trial, 5)).wrong for trial in trials)
 
     def _passing_users(self, edit: Edit) -> list[str]:
         places = [item.definition.place for item in (edit, self.first) if item]
@@ -537,10 +538,12 @@ def _is_large(trial: Trial, index: int) -> bool:
     return bool(calls[0].seconds if calls else getattr(trial.cases[index], "seconds", 0))
 
 
-def _first_few(trial: Trial, count: int = MAX_COUNTED_CASES) -> Trial:
-    """Small cases only. The large ones are left for the last run, in which no steps are counted."""
-    small = (index for index in range(len(trial.cases)) if not _is_large(trial, index))
-    return trial.subset(list(itertools.islice(small, count)) or [0])
+def _sample(trial: Trial, count: int = MAX_COUNTED_CASES) -> Trial:
+    """Small cases from all over a trial. Large ones wait for the last run, which is not counted."""
+    small = [index for index in range(len(trial.cases)) if not _is_large(trial, index)] or [0]
+    ordinary = [index for index in small if not trial.cases[index].edges][: count - count // 3]
+    edges = [index for index in small if trial.cases[index].edges]
+    return trial.subset(ordinary + edges[:: 1 + len(edges) // (count // 3 + 1)])
 
 
 def _merit(case: CaseResult) -> float:
