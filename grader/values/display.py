@@ -88,6 +88,8 @@ def call_expression(
     for part, name in zip(parts, names):
         if len(part) > 80 and part.startswith(("np.array([[", "torch.tensor([[")):
             part = _in_lines(part)
+        elif len(part) > 80 and part.startswith("{"):  # a line for each array in a dict
+            part = re.sub(r"\), (?='\w[\w.]*': )", "),\n     ", part)
         lines.append(f"    {part},  # {name}" if name else f"    {part},")
     return "\n".join([*lines, ")"])
 
