@@ -144,7 +144,8 @@ class BackwardTrial(Trial, kw_only=True):
         name, arguments = stored.forward.function, decode(stored.forward.arguments)
         upstream, lines = typed(decode(stored.upstream)), definitions_in(arguments)
         if self.backward == name:
-            lines.append(f"inputs = {typed([_tracked(each) for each in arguments])}")
+            inputs = "".join(f"    {typed(_tracked(each))},\n" for each in arguments)
+            lines.append(f"inputs = [\n{inputs}]")
             return "\n".join([*lines, f"{name}.apply(*inputs).backward({upstream})"])
         forward = call_expression(name, arguments, keywords=stored.forward.keywords)
         lines.append(f"out, cache = {forward}" if CACHE in self.takes else forward)

@@ -428,6 +428,8 @@ def transcript_text(case: CaseResult) -> str:
             callee = pending or typed(arguments[0])
             lines.append(call_expression(callee, arguments[1:], keywords=call.keywords))
             pending = ""
+        elif call.function == ".backward":
+            lines.append(call_expression("result.backward", arguments[1:2]) + "  # of a call above")
         elif call.function == ".setattr":
             lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
         elif not call.function.startswith("."):

@@ -154,7 +154,8 @@ def _shown(value: Any, digits: int, depth: int) -> str:
     if isinstance(value, dict):
         pairs = islice(value.items(), MAX_ITEMS)
         items = [
-            f"{_shown(k, digits, depth + 1)}: {_shown(v, digits, depth + 1)}" for k, v in pairs
+            _hanging(f"{_shown(k, digits, depth + 1)}: ", _shown(v, digits, depth + 1))
+            for k, v in pairs
         ]
     elif isinstance(value, (list, tuple, set)):
         items = [_shown(item, digits, depth + 1) for item in islice(value, MAX_ITEMS)]
@@ -170,7 +171,13 @@ def _shown(value: Any, digits: int, depth: int) -> str:
     items = sorted(items) if isinstance(value, set) else items
     if len(value) > MAX_ITEMS:
         items.append("...")
-    return brackets[0] + ", ".join(items) + brackets[1]
+    separator = ",\n" if any("\n" in item for item in items) else ", "
+    return _hanging(brackets[0], separator.join(items) + brackets[1])
+
+
+def _hanging(opening: str, text: str) -> str:
+    """Keeps the lines of a matrix under each other."""
+    return opening + text.replace("\n", "\n" + " " * len(opening))
 
 
 def _number(value: Any, digits: int) -> str:
