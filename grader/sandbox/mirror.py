@@ -257,7 +257,11 @@ class Mirror(Codec):
 
     def _touch_changed(self, shared: Shared) -> None:
         shared.crossed = self._clock
-        self._touch(shared.inner, shared.origin, shared.is_lasting)
+        self._touch(shared.inner, "", shared.is_lasting)
+        # Being put into a list that may change does not make an argument one that may.
+        if self._leads and shared.origin:
+            for number in self._with_inner(shared.inner):
+                self._recent[number].origin = self._recent[number].origin or shared.origin
 
     def _touch(self, numbers: list[int], origin: str = "", lasting: bool = False) -> None:
         """What a container holds must never fade before the container does."""

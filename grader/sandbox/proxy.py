@@ -244,7 +244,8 @@ class Peer(Mirror):
     def borrow(self, number: int, stand: Any) -> None:
         """Notes that `stand` goes back as the other side's object of this number."""
         self.descriptions[id(stand)] = number, "yours"
-        weakref.finalize(stand, _let_go, self.descriptions, self.dropped, id(stand), number)
+        if not isinstance(stand, type):  # a class is kept for good
+            weakref.finalize(stand, _let_go, self.descriptions, self.dropped, id(stand), number)
 
     def referred(self, value: Any) -> msgpack.Ext:
         if id(value) not in self.descriptions:

@@ -170,6 +170,15 @@ def test_a_shield_hides_the_changes_that_the_reference_does_not_make(student):
     assert body(student(source, reference, body, shielded=True)) == ([1, 1], [0, 0], [1], True)
 
 
+def test_putting_an_argument_into_one_that_may_change_does_not_hide_its_change(student):
+    def body(hw):
+        hw.f(np.ones(2), [], lambda: None)
+        return hw.caller.overstepped
+
+    reference = "def f(x, log, tick): log.append(1)"
+    assert body(student("def f(x, log, tick): log.append(x); tick(); x[:] = 0", reference, body))
+
+
 def test_lists_that_hold_each_other_many_times_are_refused(student):
     source = "def f():\n a = [0] * 1000\n for _ in range(30): a = [a] * 1000\n return a"
     assert fault_in(student(source, observe=lambda *_: None).f).kind == "huge"

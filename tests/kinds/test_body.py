@@ -1,0 +1,62 @@
+"""The body of a check sees what student code does to its arguments, and is not fooled by it."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from grader import close, holds
+from grader.sandbox.local import LocalSession
+from grader.sandbox.protocol import Begin
+from tests.sandbox.conftest import confined, server  # noqa: F401
+
+
+def energy(x):
+    return float(x @ x)
+
+
+def by_formula(student, x):
+    """energy is the sum of squares."""
+    assert close(student.energy(x), x @ x), "It is another number."
+
+
+def leaves_alone(student, x):
+    """energy leaves x alone."""
+    before = x.copy()
+    student.energy(x)
+    assert (x == before).all(), "It changed x."
+
+
+def repeats_with_a_seed(student, x):
+    """energy draws from NumPy's global generator only."""
+    np.random.seed(3)
+    student.energy(x)
+    assert np.random.random() == np.random.RandomState(3).random(), "It drew a number."
+
+
+def claims(body, session):
+    spec = holds(energy, examples=[{"x": np.array([1.0, 2.0])}])(body)
+    reference = SimpleNamespace(session=lambda: LocalSession({"energy": energy}), given={})
+    verdict = spec.prepare(list(spec.examples), reference).judge(session)
+    return [case.claim for case in verdict.cases if case.claim], verdict.breach
+
+
+def session_of(host):
+    return host.open(Begin("energy", 5))
+
+
+def test_zeroing_an_argument_does_not_make_a_formula_agree(confined):  # noqa: F811
+    host = confined("def energy(x):\n    x[:] = 0\n    return 0.0", "energy")
+    assert claims(by_formula, session_of(host))[0] == ["It is another number."]
+    assert claims(leaves_alone, session_of(host))[0] == ["It changed x."]
+
+
+def test_a_harmless_change_costs_only_the_convention(confined):  # noqa: F811
+    host = confined("def energy(x):\n    x *= -1\n    return x @ x", "energy")
+    failed, breach = claims(by_formula, session_of(host))
+    assert (failed, breach.changed) == ([], 0)
+
+
+def test_a_body_that_sets_a_seed_shares_the_generator(confined):  # noqa: F811
+    for draws, failed in ("0", []), ("np.random.random()", ["It drew a number."]):
+        host = confined(f"def energy(x): return {draws}", "energy")
+        assert claims(repeats_with_a_seed, session_of(host))[0] == failed
