@@ -200,7 +200,7 @@ def require_no_secret(files: dict[str, bytes], assignment: Assignment) -> None:
     # A strategy with few values can draw the same cases twice.
     public = {bytes(check.packed_trial) for check in assignment.bank.checks if not check.hidden}
     data = {
-        f'the hidden cases of "{c.title}"': bytes(c.packed_trial)
+        f'the {c.audience} cases of "{c.title}"': bytes(c.packed_trial)
         for c in assignment.bank.checks
         if bytes(c.packed_trial) not in public
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import re
 
@@ -20,6 +21,7 @@ from .handout import load  # noqa: E402
 from .self_check import SelfCheck  # noqa: E402
 
 _handout = load()
+gc.freeze()  # modules hold no garbage, and looking through them again and again is slow
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import re
-import sys
-from collections.abc import Iterator
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -20,7 +16,7 @@ from ..sandbox.plain import PlainHost
 from ..sandbox.protocol import Begin
 from ..text import listed, printable
 from ..upload.matching import Upload
-from .handout import FOLDER, Handout
+from .handout import Handout
 
 if TYPE_CHECKING:
     from ..kinds.trial import Figure
@@ -119,54 +115,13 @@ class SelfCheck:
             return printable(f"Not drawn: a result could not be plotted ({error}).")
 
     def debug(self) -> None:
-        """Repeats the first failing call that was shown, in this process and under pdb."""
-        import pdb
-
-        from ..sandbox.calling import LiveCodec
-        from ..values.functions import revived
+        """Repeats under pdb the first failing call that was shown."""
+        from .debugger import debug_call
 
         rows = [*leads(self.result.rows), *self.result.rows]
         row = next((row for row in rows if row.failing_arguments), None)
-        if row is None or row.function is None or row.failing_arguments is None:
+        if row is None:
             print("\nThere is no failing call to debug.")
-            return
-        arguments = revived(LiveCodec().decode(row.failing_arguments))
-        positional = len(arguments) - len(row.failing_keywords)
-        keywords = dict(zip(row.failing_keywords, arguments[positional:]))
-        print(
-            f"\nDebugging {row.function} on its call above. `n` runs a line, `p NAME` prints a "
-            "value, `c` continues and `q` quits."
-        )
-        debugger = pdb.Pdb()  # made first: it imports IPython's modules, if it is a notebook's
-        with self._imported(self.handout.bank.functions[row.function].module) as module:
-            try:
-                debugger.runcall(getattr(module, row.function), *arguments[:positional], **keywords)
-            except Exception as error:
-                print(f"It raised {type(error).__name__}: {error}")
-                pdb.post_mortem(error.__traceback__)
-
-    @contextlib.contextmanager
-    def _imported(self, module: str) -> Iterator[ModuleType]:
-        """Imports the code as the worker did, and afterwards leaves a notebook's imports intact."""
-        import linecache
-        from unittest import mock
-
-        from ..sandbox.loader import Loader
-        from ..upload.sources import is_code
-
-        code = {str(FOLDER / n): data for n, data in self.upload.files.items() if is_code(n)}
-        # What is graded of a notebook is not the text of its file, so pdb must be given the lines.
-        lines = {p: (len(d), None, d.decode().splitlines(True), p) for p, d in code.items()}
-        own = [n for n, m in list(sys.modules.items()) if getattr(m, "__file__", None) in code]
-        set_aside = {name: sys.modules.pop(name) for name in own}
-        # The host's order leaves out the top-level statements that hung or crashed.
-        loader = Loader(self._host.order, str(FOLDER), lambda reached: None)
-        try:
-            with mock.patch("sys.stdin", io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
-                loader.load()
-            with mock.patch.dict(linecache.cache, lines):
-                yield sys.modules[module]
-        finally:
-            sys.meta_path.remove(loader)
-            loader.forget()
-            sys.modules.update(set_aside)
+        else:
+            # The host's order leaves out the top-level statements that hung or crashed.
+            debug_call(row, self._host.order)

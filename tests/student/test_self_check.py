@@ -8,7 +8,9 @@ import sys
 import zipfile
 
 import pytest
+from msgspec import msgpack
 
+from grader.assignment import Assignment
 from grader.config import Imports
 from grader.errors import AuthorError
 from grader.files import read_tree
@@ -16,7 +18,19 @@ from grader.judge.grade import Job, deadline, grade, load_order
 from grader.release.handout import handout_files, require_no_secret, requirements
 from grader.release.subjects import alternatives
 from grader.sandbox.plain import PlainHost
-from tests.support import CORE, cli, functions_with, solution, submission
+from grader.student.handout import FILE, Handout
+from grader.text import points
+from tests.support import (
+    CORE,
+    HOMEWORK,
+    cli,
+    copy_of_homework,
+    functions_with,
+    notebook,
+    solution,
+    submission,
+    write_files,
+)
 
 WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))"
 # What Windows lacks, taken away from the self-check and from the worker that it starts.
@@ -45,6 +59,46 @@ def check(handout, *arguments, **options):
     return run, json.loads((handout / "r.json").read_text())
 
 
+def words(run):
+    return " ".join(run.stdout.split())
+
+
+def python(handout, code, **options):
+    environment = {**os.environ, "PYTHONPATH": str(handout), "MPLBACKEND": "agg"}
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, cwd=handout, env=environment, capture_output=True, text=True, **options
+    )
+
+
+def in_notebook(handout, cells, code, **options):
+    """Runs `code` as if these cells had been run before it."""
+    shell = f"NS(history_manager=NS(input_hist_raw={['', *cells]!r}))"
+    start = (
+        "import sys\nfrom types import SimpleNamespace as NS\nfrom grader import check\n"
+        f"sys.modules['IPython'] = NS(get_ipython=lambda: {shell}, version_info=(9, 0))\n"
+    )
+    run = python(handout, start + code, **options)
+    assert run.stderr == ""
+    return run
+
+
+def pack(handout):
+    run = cli("pack", cwd=handout, env={"PYTHONPATH": str(handout)})
+    with zipfile.ZipFile(handout / "submission.zip") as archive:
+        return words(run), {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+@pytest.fixture(scope="module")
+def files(assignment):
+    return handout_files(assignment)
+
+
+@pytest.fixture
+def handout(files, tmp_path):
+    return write_files(tmp_path / "handout", files)
+
+
 def test_the_template_fails_and_a_solution_passes(handout):
     run, results = check(handout)
     assert (run.returncode, results["score"]) == (1, 0)
@@ -61,6 +115,31 @@ def test_callers_of_a_failed_function_are_blocked_and_name_it(handout):
     run, results = check(handout, "newton")
     assert (run.returncode, functions_with(results, "blocked")) == (1, {"newton"})
     assert "Blocked until you fix sigmoid: newton." in run.stdout
+
+
+def test_blocked_points_are_counted_apart_and_bound_what_gradescope_gives(handout, marker):
+    run, results = check(submission(handout, logistic=WRONG_SIGMOID))
+    blocked = [t for t in results["tests"] if t["extra_data"]["outcome"] == "blocked"]
+    at_stake = sum(test["max_score"] for test in blocked)
+    rows = marker.grade(marker.read(handout), find_repairs=False).rows
+    there = sum(row.score for row in rows if not row.hidden)
+    assert there == results["score"] + at_stake
+    assert f"{points(at_stake)} are only blocked" in words(run)
+    assert f"up to {points(there)} visible points" in words(run)
+
+
+def test_several_names_are_checked_and_have_the_points_of_the_statement(handout):
+    run, results = check(submission(handout, logistic=WRONG_SIGMOID), "sigmoid", "bayes.py")
+    assert {test["extra_data"]["unit"] for test in results["tests"]} == {"logistic", "bayes"}
+    statement = (handout / "README.md").read_text(encoding="utf-8")
+    worth, hidden = re.search(r"`sigmoid\(z\)` \((\S+) points, (\S+) hidden\)", statement).groups()
+    assert f"sigmoid 0 / {worth} ({hidden} hidden)" in words(run)
+
+
+def test_an_old_python_is_named(handout):
+    code = "import runpy, sys; sys.version_info = (3, 9, 18); runpy.run_module('grader')"
+    run = python(handout, code)
+    assert run.stderr.startswith("grader needs Python 3.10 or newer")
 
 
 def test_a_misspelt_name_gets_a_suggestion(handout):
@@ -102,55 +181,84 @@ def test_the_self_check_and_gradescope_blame_the_same_function(assignment, marke
         }
 
 
-def test_pytest_runs_one_test_for_each_check(handout):
+def test_pytest_runs_one_test_for_each_check_and_says_what_is_wrong(handout):
     submission(handout, regularizers="def l0_penalty(w): return len(w)")
-    command = [sys.executable, "-m", "pytest", "-q", "-k", "l0_penalty or l1_penalty"]
-    run = subprocess.run(command, cwd=handout, capture_output=True, text=True)
-    assert "2 failed, 3 passed" in run.stdout
-    assert "l0_penalty(np.array(" in run.stdout
+    for chosen, counts in [
+        ("l0_penalty or l1_penalty", "1 failed, 3 passed, 1 skipped"),
+        ("l0_penalty and documented", "1 failed, "),  # it is not run, and its cause is not chosen
+    ]:
+        run = python(handout, f"import pytest; pytest.main(['-q', '-k', {chosen!r}])")
+        assert counts in run.stdout
+        assert "l0_penalty(np.array(" in run.stdout
 
 
 def test_one_call_checks_a_notebooks_cells(handout):
-    session = """
-import sys, types
-shell = types.SimpleNamespace(history_manager=types.SimpleNamespace(input_hist_raw=[
-    "", "import numpy as np", "def l1_penalty(w): return np.abs(w).sum()", "def l2_penalty(w): print('<b>')"]))
-sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
-from grader import check
-report = check("regularizers")
-print(sorted({row.function for row in report.result.rows if row.score}), report._repr_html_())
-"""
-    run = subprocess.run(
-        [sys.executable, "-c", session], cwd=handout, capture_output=True, text=True
-    )
+    cells = [
+        "import numpy as np",
+        "def l1_penalty(w): return np.abs(w).sum()",
+        "def l2_penalty(w): print('<b>')",
+    ]
+    code = """report = check("regularizers")
+print(sorted({row.function for row in report.result.rows if row.score}), report._repr_html_())"""
+    run = in_notebook(handout, cells, code)
     assert run.stdout.startswith("['l1_penalty']")
     assert "&lt;b&gt;" in run.stdout
 
 
 def test_a_notebook_is_told_only_about_what_it_checked(handout):
-    session = """
-import sys, types
-shell = types.SimpleNamespace(history_manager=types.SimpleNamespace(input_hist_raw=[
-    "", "def l1_penalty(w): return 0", "def sigmoid(z): return z"]))
-sys.modules["IPython"] = types.SimpleNamespace(get_ipython=lambda: shell)
-from grader import check
-for name in ("l1_penalty", "sigmoid"):
-    print(*check(name).result.notices)
-"""
     (handout / "logistic.py").write_text(solution("logistic"))
-    run = subprocess.run(
-        [sys.executable, "-c", session], cwd=handout, capture_output=True, text=True
-    )
-    in_cells, in_file = run.stdout.splitlines()
+    cells = ["def l1_penalty(w): return 0", "def sigmoid(z): return z"]
+    code = "for name in ('l1_penalty', 'sigmoid'): print(*check(name).result.notices)"
+    in_cells, in_file = in_notebook(handout, cells, code).stdout.splitlines()
     assert in_cells.startswith("This graded the cells") and "sigmoid" not in in_cells
     assert in_file.startswith("The sigmoid in logistic.py was graded")
+
+
+def test_a_notebook_shows_the_plots_that_use_what_it_checked(handout):
+    code = """for names in (["l0_penalty"], ["sgd"], ["sgd", "predict_proba"]):
+    print(check(*names)._repr_html_().count("data:image/png"))"""
+    assert python(submission(handout), f"from grader import check\n{code}").stdout == "0\n1\n2\n"
+
+
+def test_a_notebook_debugs_its_cells_and_keeps_its_own_imports(handout):
+    cells = [
+        "import numpy as np\nimport matplotlib.pyplot as plt\nTWO = np.sqrt(4)",
+        "def l1_penalty(w):\n    plt.plot(w)\n    return TWO * np.abs(w).sum()",
+    ]
+    code = """import logistic
+finders = list(sys.meta_path)
+check("l1_penalty", debug=True)
+print(sys.modules["logistic"] is logistic, sys.meta_path == finders, "matplotlib" in sys.modules)"""
+    run = in_notebook(handout, cells, code, input="n\np float(TWO) + 40\nc\n")
+    assert "-> return TWO * np.abs(w).sum()" in run.stdout
+    assert "42.0" in run.stdout
+    assert run.stdout.endswith("True True False\n")
+
+
+def test_the_notebook_on_real_data_waits_for_the_template_and_learns_with_a_solution(handout):
+    cells = json.loads((handout / "explore.ipynb").read_text(encoding="utf-8"))["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    run = python(handout, code)
+    assert (run.returncode, run.stdout.count("first, and then run this cell again")) == (0, 6)
+    claims = """
+assert len(plt.get_fignums()) == 3
+assert all(curve[-1] < 0.2 * curve[0] for curve in curves.values()) and len(curves) == 4
+assert on_train[-1] == 1 and on_test[0] < on_test[-1] < on_test.max() > 0.95
+assert np.count_nonzero(with_l1) < 10 and np.count_nonzero(with_l2) == 30
+assert "sklearn" not in __import__("sys").modules"""
+    run = python(submission(handout), code + claims)
+    assert run.returncode == 0, run.stderr
+
+
+def test_a_units_extra_files_come_only_with_that_unit():
+    assert "explore.ipynb" not in handout_files(Assignment(HOMEWORK, "bayes"))
 
 
 def test_the_debugger_stops_in_the_failing_call(handout):
     run, _ = check(
         submission(handout, logistic=WRONG_SIGMOID), "sigmoid", "--debug", input="p z.dtype\nc\n"
     )
-    assert "sigmoid()" in run.stdout
+    assert f"> {handout / 'logistic.py'}(" in run.stdout
     assert "dtype('float64')" in run.stdout
 
 
@@ -169,6 +277,13 @@ def test_live_advice_tries_fresh_cases(handout):
     run, _ = check(handout, "regularizers", "--live")
     assert "l1_subgradient agrees with l1_penalty on 100 cases" in run.stdout
     assert "l2_gradient: It is not the derivative of your own l2_penalty" in run.stdout
+
+
+def test_live_advice_does_not_hold_a_derivative_against_a_wrong_function(handout):
+    submission(handout, logistic="def nll_gradient(theta, X, y): return theta")
+    run, _ = check(handout, "nll_hessian", "--live")
+    assert "nll_hessian was not tried, because nll_gradient is not right yet." in run.stdout
+    assert "not the derivative" not in run.stdout
 
 
 def test_the_page_has_its_figures_or_says_why_not(handout):
@@ -217,24 +332,55 @@ def test_pack_takes_the_homework_and_what_it_uses(handout, marker):
     assert marker.grade(marker.read(handout / "submission.zip")).score == 100
 
 
+def test_pack_says_why_it_leaves_a_file_out(handout):
+    work = notebook("def sigmoid(z): return z", "def l0_penalty(w): return 0")
+    said, packed = pack(write_files(submission(handout, ["regularizers"]), {"work.ipynb": work}))
+    assert "logistic.py" not in packed and packed["work.ipynb"] == work
+    assert "logistic.py was left out, because it is still as it was handed out. work.ipynb" in said
+    said, packed = pack(submission(handout))
+    assert "work.ipynb" not in packed
+    assert "work.ipynb was left out, although it defines sigmoid. Only what is in logistic" in said
+
+
+def test_pack_takes_a_writefile_cell_over_the_template_that_it_has_yet_to_replace(handout):
+    work = notebook(f"%%writefile bayes.py\n{solution('bayes')}")
+    said, packed = pack(write_files(handout, {"work.ipynb": work}))
+    assert packed["bayes.py"] == solution("bayes")
+    assert "left out" not in said
+
+
+def test_a_function_in_a_markdown_cell_is_named_as_such(handout):
+    work = notebook("def predict(theta, X): return 0", text="def sigmoid(z):\n    return z")
+    run, _ = check(write_files(handout, {"work.ipynb": work}), "sigmoid")
+    assert "sigmoid stands in work.ipynb, cell 1, a Markdown cell" in words(run)
+
+
+def test_the_self_check_tells_as_much_of_a_repair_as_the_course_allows(tmp_path):
+    course = copy_of_homework(tmp_path / "course", units='["bayes"]')
+    with (course / "assignment.toml").open("a") as settings:
+        settings.write('[hints]\nrepair = "nothing"\n')
+    stored = handout_files(Assignment(course))[f"grader/student/{FILE}"]
+    assert msgpack.decode(stored, type=Handout).settings.hints.repair == "nothing"
+
+
 def test_the_handout_holds_no_secret(handout, assignment):
-    everything = b"".join(read_tree(handout).values())
-    for secret in ("logaddexp", "np.sign(", assignment.secret_seed, "@mistake"):
-        assert secret.encode() not in everything
+    for name, data in read_tree(handout).items():
+        secrets = [assignment.secret_seed, "@mistake"]
+        if not name.startswith("grader/diagnosis/"):  # the search for a repair knows NumPy's idioms
+            secrets += ["logaddexp", "np.sign("]
+        assert not [secret for secret in secrets if secret.encode() in data], name
 
 
-@pytest.mark.parametrize("leak", ["solution", "seed", "hidden", "bytecode"])
-def test_the_build_refuses_a_handout_that_leaks(assignment, leak):
+@pytest.mark.parametrize("leak", ["solution", "seed", "spot", "hidden", "bytecode"])
+def test_the_build_refuses_a_handout_that_leaks(assignment, files, leak):
     planted = {
         "solution": {"notes.py": solution("logistic").encode()},
         "seed": {"notes.txt": assignment.secret_seed.encode()},
-        "hidden": {
-            "x.bank": next(bytes(c.packed_trial) for c in assignment.bank.checks if c.hidden)
-        },
+        **{c.audience: {"x.bank": bytes(c.packed_trial)} for c in assignment.bank.checks},
         "bytecode": {"logistic.pyc": b""},
     }[leak]
     with pytest.raises(AuthorError, match="would give away"):
-        require_no_secret({**handout_files(assignment), **planted}, assignment)
+        require_no_secret({**files, **planted}, assignment)
 
 
 def test_the_handout_asks_pip_for_packages_by_their_own_names():
