@@ -6,11 +6,13 @@ Costs are on the scale of `edits.py`.
 from __future__ import annotations
 
 import ast
+import bisect
 import itertools
 import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from . import edits
@@ -38,6 +40,12 @@ class Edit(NamedTuple):
     kind: str
     cost: float
     patches: tuple[Patch, ...]
+
+    @property
+    def line(self) -> tuple[str, int]:
+        """The file and the line that it points at."""
+        file = self.definition.file
+        return file.name, bisect.bisect_right(file.starts, self.span[0])
 
     @property
     def is_within_a_line(self) -> bool:
@@ -72,6 +80,31 @@ def edits_of(definition: Definition, is_thorough: bool) -> Iterator[Edit]:
     yield from _headers(definition)
 
 
+def tidied(edit: Edit) -> Edit:
+    """The same edit without the parentheses that were there only to be safe."""
+    definition, patches = edit.definition, list(edit.patches)
+    meaning = ast.dump(definition.parsed(patches))
+    for index, patch in enumerate(edit.patches):
+        for text in _plainer(patch.text):
+            plainer = [*patches[:index], patch._replace(text=text), *patches[index + 1 :]]
+            with suppress(SyntaxError):
+                if ast.dump(definition.parsed(plainer)) == meaning:
+                    patches = plainer
+                    break
+    return edit._replace(patches=tuple(patches))
+
+
+def _plainer(text: str) -> list[str]:
+    if "\n" in text:
+        return []
+    for template in ("{}", "_[{}]"):  # the second is for a slice
+        with suppress(SyntaxError):
+            plain = ast.unparse(ast.parse(template.format(text)))
+            plain = plain if template == "{}" else plain[2:-1]
+            return [plain.removeprefix("(").removesuffix(")"), plain, f"({plain})"]
+    return []
+
+
 def _edit(definition: Definition, changes: list[tuple[Any, Change]], extra: float = 0) -> Edit:
     """Points at the first of the changed nodes."""
     patches = tuple(
@@ -81,7 +114,18 @@ def _edit(definition: Definition, changes: list[tuple[Any, Change]], extra: floa
         for node, change in changes
     )
     node, change = changes[0]
-    return Edit(definition, node, patches[0][:2], change.kind, change.cost + extra, patches)
+    start, end, _ = patches[0]
+    if isinstance(node, (ast.Assign, ast.AugAssign)) and change.kind in (
+        edits.OPERATOR,
+        edits.SIGN,
+    ):
+        end = definition.file.text.index("=", definition.file.span(_target(node))[1]) + 1
+    return Edit(definition, node, (start, end), change.kind, change.cost + extra, patches)
+
+
+def _target(node: ast.AST) -> Any:
+    """What a statement assigns to, or None."""
+    return node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
 
 
 def _restated(node: ast.stmt, definition: Definition) -> Iterator[Change]:
@@ -276,8 +320,7 @@ class _Block:
         node, definition = self.node, self.definition
         added: list[tuple[str, str, float]] = []
         is_last = self.index == len(self.siblings) - 1
-        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
-        assigned = text_of(targets[0]) if isinstance(node, (ast.Assign, ast.AugAssign)) else ""
+        assigned = text_of(_target(node)) if isinstance(node, (ast.Assign, ast.AugAssign)) else ""
         variables = definition.all_variables
         if is_last and self.parent is definition.function and not isinstance(node, ast.Return):
             names = [*reversed(variables), "self", *_plain_results(definition)]
@@ -309,7 +352,7 @@ class _Block:
     def _guards(self) -> Iterator[Edit]:
         """An update that should be made only sometimes."""
         node = self.node
-        target = getattr(node, "targets", [None])[0]
+        target = _target(node)
         if not (isinstance(node, (ast.AugAssign, ast.Expr)) or isinstance(target, ast.Subscript)):
             return
         variables, own = self.definition.variables(node), variables_in(node)
@@ -334,7 +377,7 @@ class _Block:
     def _copies(self) -> Iterator[Edit]:
         """A statement that alters an argument needs a copy, made at the top of the function."""
         function, node = self.definition.function, self.node
-        changed: Any = getattr(node, "targets", [getattr(node, "target", None)])[0]
+        changed = _target(node)
         if isinstance(node, ast.Expr):
             changed = getattr(node.value, "func", None)
         while isinstance(changed, (ast.Subscript, ast.Attribute)):
@@ -411,6 +454,10 @@ def _difference(node: ast.AST, new: str) -> tuple[str, ...]:
     if isinstance(node, ast.Subscript):
         whole = operand(node.value)
         return text_of(node).replace(whole, "_", 1), new.replace(whole, "_", 1)
+    if isinstance(node, ast.Slice) and new.endswith(" or None"):
+        return ("or None",)
+    if isinstance(node, ast.BinOp) and new == f"{operand(node.left)} // {operand(node.right)}":
+        return ("//",)
     if isinstance(node, ast.Call) and new.endswith(text_of(node).partition("(")[2]):
         return called_name(node), new.partition("(")[0]
     return text_of(node), new

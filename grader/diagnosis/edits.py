@@ -267,6 +267,9 @@ def _logic(node: ast.BoolOp | ast.Compare) -> Iterator[Change]:
     for operator, value in zip(node.ops, node.comparators):
         words += [SYMBOLS[type(operator)], operand(value)]
     yield Change(words[0], EXTRA_STEP, 4)
+    if isinstance(last := node.comparators[-1], ast.BinOp):
+        compared = " ".join([*words[:-1], operand(last.left)])
+        yield Change(f"({compared}) {SYMBOLS[type(last.op)]} {operand(last.right)}", PARENTHESES, 3)
     if words[-1] in ("()", "[]", "('')"):  # an empty list is not equal to an empty tuple
         yield Change(f"len({words[0]}) {words[1]} 0", CONDITION, 2.5)
     for index, operator in enumerate(node.ops):
@@ -326,6 +329,8 @@ def _slices(node: ast.Slice) -> Iterator[Change]:
         yield Change(f":{upper}{stride}", INDEX, 2, True)
     if upper:
         yield Change(f"{lower}:{stride}", INDEX, 2, True)
+    if upper.startswith("-"):
+        yield Change(f"{lower}:{upper} or None{stride}", ZERO, 2.5)
     others = [f"{upper}:{lower}", f"{lower or 1}:{upper}", f"{lower}:{upper or -1}", "1:", ":-1"]
     others += [f"{lower}:{upper}", f"{lower}:{upper}:-1"]
     if bool(lower) != bool(upper):
@@ -363,6 +368,8 @@ def _attributes(node: ast.Attribute) -> Iterator[Change]:
     owner = operand(node.value)
     if node.attr == "T":
         yield Change(owner, SHAPE, 1.5, True)
+    elif node.attr in ("int", "float", "bool"):  # NumPy no longer has these
+        yield Change(node.attr, TYPE, 2)
     elif node.attr in ("size", "shape"):
         others = (f"len({owner})", f"{owner}.shape[1]", f"{owner}.shape", f"{owner}.size")
         yield from (Change(other, SHAPE, 2) for other in others)
@@ -738,6 +745,8 @@ def _operations_on(node: ast.expr, definition: Definition) -> Iterator[Change]:
             yield Change(template.replace("np.", f"{numpy}.").replace("_", own), kind, cost)
     if value.kind == "int":
         yield from (Change(f"{own} {sign} 1", COUNT, 2.7) for sign in "+-")
+    if value.kind == "int" and called_name(parent) == "range":  # the places where a window fits
+        yield from (Change(f"{own} - {size} + 1", COUNT, 4) for size in definition.sizes(node))
     if value.kind in ("array", "list", "collection", "text"):
         for name, other in definition.variables(node).items():
             if other.kind == "int" or (other.kind == "array" and len(other.shape) == 1):
@@ -797,7 +806,7 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
         if other.kind == "float" and is_variable(node):
             yield Change(f"(1 - {name}) * {own}", FACTOR, 5.2)
         if other.kind in ("float", "int", "array"):
-            cost = 6.6 - unread
+            cost = 3.6 if "eps" in name and other.kind == "float" else 6.6 - unread
             yield from (Change(f"{own} {sign} {name}", TERM, cost) for sign in "+-")
 
 

@@ -153,8 +153,8 @@ class Feedback:
         frame = Frame(spot.file, spot.line)
         line, (start, end) = self._source(frame).split("\n")[spot.line - 1], spot.columns
         before, marked, after = (
-            printable(piece.replace("\t", " "), _WIDTH)
-            for piece in (line[:start].lstrip()[-_WIDTH:], line[start:end], line[end:].rstrip())
+            printable(piece.replace("\t", " "), 200)
+            for piece in (line[:start].lstrip()[-200:], line[start:end], line[end:].rstrip())
         )
         return (
             f"Look at {self._place(frame)}, and check {spot.kind}:\n"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from functools import partial
 
 from ..config import Shown
 from ..diagnosis.feedback import Feedback
-from ..diagnosis.repair import Repair, RepairFinder, Results
+from ..diagnosis.repair import Repair, RepairFinder
+from ..diagnosis.search import GradedCode, Results
 from ..kinds.trial import Verdict
 from ..result import Row
 from .runs import Runner
@@ -20,12 +22,17 @@ class Locator:
         self._details: dict[str, str] = {}  # by row: what followed its headline at first
         stand_ins = runner.charged if runner.host.has_stand_ins else frozenset()
         open_session = partial(runner.open, stand_ins=stand_ins)
-        self._finder = RepairFinder(words.upload, runner.bank, _results(runner), open_session)
+        graded = GradedCode(words.upload, runner.bank, _results(runner), open_session)
+        self._finder = RepairFinder(graded)
 
     def locate(self, row: Row) -> Repair | None:
         """Puts the repair of the row's function into the row, if there is one."""
         assert row.function is not None
-        repair = self._finder.find(self._runner.bank.functions[row.function])
+        started = time.monotonic()
+        try:
+            repair = self._finder.find(self._runner.bank.functions[row.function])
+        finally:  # the search is the grader's idea, and takes none of the submission's time
+            self._runner.host.deadline += time.monotonic() - started
         if repair is not None:
             self.show(row, repair, row.function)
         return repair

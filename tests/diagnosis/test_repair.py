@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import shutil
 import subprocess
 import sys
 
@@ -15,7 +14,7 @@ from grader.grading import Marker
 from grader.report.gradescope import results_json
 from grader.result import Location
 from grader.sandbox.forkserver import ForkServer
-from tests.support import cli, lead, notebook, write_files
+from tests.support import cli, lead, notebook, solution, write_files
 
 HOMEWORK = '''\
 import numpy as np
@@ -201,6 +200,8 @@ BUGS = {  # function, right code, wrong code, line, what is underlined
     "misplaced start": ("distinct", f"    kept = []\n{LOOP}", f"{LOOP}        kept = []\n", 40, "kept = []"),
     "empty input": ("distinct", "kept = []", "kept = [items[0]]", 39, None),
     "shared default": ("distinct", 'items):\n    """Return the items without repeats, in order."""\n    kept = []', "items, kept=[]):", 37, "[]"),
+    "empty slice": ("descend", "np.sum(residuals(w, X, y))", "np.sum(np.pad(residuals(w, X, y), steps)[steps:-steps])", 20, "steps:-steps"),
+    "overwritten": ("distinct", "kept.append(item)", "kept = [item]", 42, "kept ="),
     "method": ("Scaler", "std(axis=0)", "std()", 56, "X.std()"),
 }  # fmt: skip
 
@@ -324,20 +325,20 @@ def test_students_see_as_much_as_the_setting_says_and_staff_see_the_fix(grade, t
     assert (written["tests"][0]["extra_data"]["location"] is None) == (shown == "nothing")
 
 
-def test_the_fix_is_in_the_staffs_terminal_but_not_in_a_preview_or_the_handout(folder, tmp_path):
-    files = {"hw.py": edited("** 2) / 2", "** 2) / 3"), "sums.py": SCRIPT}
-    upload = write_files(tmp_path / "upload", files)
+def test_the_fix_is_in_the_staffs_terminal_but_not_in_a_preview(folder, tmp_path):
+    upload = write_files(tmp_path, {"hw.py": edited("** 2) / 2", "** 2) / 3"), "sums.py": SCRIPT})
     assert "** 2) / 2" in cli("grade", upload, cwd=folder).stdout
-    assert cli("build", "--out", tmp_path, cwd=folder).returncode == 0
-    shutil.unpack_archive(tmp_path / "handout.zip", tmp_path / "handout")
-    handout = write_files(tmp_path / "handout", files)
-    for run in (
-        cli("grade", upload, "--preview", "published", cwd=folder),
-        cli("check", "--json", "out.json", cwd=handout, env={"PYTHONPATH": ""}),
-    ):
-        assert "hw.py, line 10" in run.stdout
-        assert "** 2) / 2" not in run.stdout
-    assert "** 2) / 2" not in (handout / "out.json").read_text()
+    preview = cli("grade", upload, "--preview", "published", cwd=folder).stdout
+    assert "hw.py, line 10" in preview
+    assert "** 2) / 2" not in preview
+
+
+def test_the_handout_shows_the_place_and_keeps_the_fix_to_itself(handout):
+    source = edited("risk_of_1 <= risk_of_0", "risk_of_1 < risk_of_0", source=solution("bayes"))
+    write_files(handout, {"bayes.py": source})
+    run = cli("check", "bayes", "--json", "out.json", cwd=handout, env={"PYTHONPATH": ""})
+    assert "and check the comparison" in run.stdout
+    assert "risk_of_1 <=" not in run.stdout + (handout / "out.json").read_text()
 
 
 def test_edits_that_run_away_cost_no_process(grade, monkeypatch):
@@ -353,8 +354,8 @@ def test_edits_that_run_away_cost_no_process(grade, monkeypatch):
     opened, find = [], RepairFinder.find
 
     def counting(self, function):
-        open_session = self.open_session
-        self.open_session = lambda check: opened.append(check) or open_session(check)
+        open_session = self.graded.open_session
+        self.graded.open_session = lambda check: opened.append(check) or open_session(check)
         return find(self, function)
 
     monkeypatch.setattr(RepairFinder, "find", counting)
