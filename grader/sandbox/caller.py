@@ -450,9 +450,9 @@ class _PlainCodec(Codec):
 
     def handle_for(self, value: Any) -> Handle:
         if isinstance(value, Missing):
-            return Handle(0, value._type_name, False)
+            return Handle(value._type_name)
         has_name = isinstance(value, (FunctionType, np.ufunc))
-        return Handle(0, value.__name__ if has_name else type(value).__name__, callable(value))
+        return Handle(value.__name__ if has_name else type(value).__name__)
 
 
 class _DataCodec(Codec):

@@ -18,22 +18,13 @@ MAX_PRINTED = 600
 
 
 class LiveCodec(Codec):
-    """Keeps what is not plain data under a handle, and makes real generators."""
-
-    def __init__(self, *limit: int) -> None:
-        super().__init__(*limit)
-        self._kept: dict[int, Any] = {}
-        self._numbers: dict[int, int] = {}
+    """Names what is not plain data, and makes real generators."""
 
     def handle_for(self, value: Any) -> Handle:
-        number = self._numbers.setdefault(id(value), len(self._numbers))
-        self._kept[number] = value
-        return Handle(number, type(value).__name__, callable(value))
+        return Handle(type(value).__name__)
 
-    def object_for(self, token: Handle | Rng) -> Any:
-        if isinstance(token, Rng):
-            return np.random.default_rng(token.seed)
-        return self._kept[token.number]
+    def generator_for(self, token: Rng) -> Any:
+        return np.random.default_rng(token.seed)
 
 
 class Printed(io.RawIOBase):

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from msgspec import msgpack
 
-from ..values.codec import Handle, Rng
+from ..values.codec import Rng
 from ..values.types import is_own_subclass
 from .calling import Printed, applied
 from .exceptions import portrait, rebuilt
@@ -179,8 +179,8 @@ class _Conversation(Peer):
             return "iterator", kind.__name__
         return super().describe(value)
 
-    def object_for(self, token: Handle | Rng) -> Any:
-        return np.random.default_rng(token.seed) if isinstance(token, Rng) else token
+    def generator_for(self, token: Rng) -> Any:
+        return np.random.default_rng(token.seed)
 
     def resolve(self, number: int, sort: str, *details: Any) -> Any:
         if sort == "graded":

@@ -151,7 +151,6 @@ class Worker:
         if self.used and self.left_behind():
             self.start_afresh()
         self.used = True
-        self.codec = LiveCodec(self.order.result_bytes)
         reseed()
         self.tracer.begin(check)
         graded = self.order.functions.get(check.function)

@@ -34,9 +34,7 @@ class Rng(Struct, frozen=True):
 class Handle(Struct, frozen=True):
     """Stands for an object that is not plain data, and so stays in its own process."""
 
-    number: int
     type_name: str
-    is_callable: bool
 
 
 class Unsendable(Exception):
@@ -61,7 +59,7 @@ class Codec:
     def handle_for(self, value: Any) -> Handle:
         raise Unsendable(f"a {type(value).__name__} is not plain data")
 
-    def object_for(self, token: Handle | Rng) -> Any:
+    def generator_for(self, token: Rng) -> Any:
         return token
 
     def tree(self, value: Any, depth: int) -> Any:
@@ -96,7 +94,7 @@ class Codec:
     def referred(self, value: Any) -> msgpack.Ext:
         """What is written in the place of an object that is not copied."""
         handle = value if type(value) is Handle else self.handle_for(value)
-        return msgpack.Ext(_HANDLE, msgpack.encode(handle))
+        return msgpack.Ext(_HANDLE, msgpack.encode(handle.type_name))
 
     def built(self, code: int, data: memoryview) -> Any:
         """The value for one of the extension types."""
@@ -107,10 +105,9 @@ class Codec:
         if code == _FLOAT64:
             return np.float64(*_DOUBLE.unpack(data))
         if code == _RNG:
-            return self.object_for(Rng(msgpack.decode(data, type=int)))
+            return self.generator_for(Rng(msgpack.decode(data, type=int)))
         if code == _HANDLE:
-            sent = msgpack.decode(data, type=Handle)
-            return self.object_for(Handle(sent.number, sent.type_name[:60], sent.is_callable))
+            return Handle(msgpack.decode(data, type=str)[:60])
         name, form, items = self._read(data)
         if code != _ADAPTED or type(items) is not list:
             raise ValueError("not a value")

@@ -41,9 +41,7 @@ any_array = arrays.arrays(
     st.sampled_from(["f8", "f4", "i8", "?", "c16", "U2"]),
     arrays.array_shapes(min_dims=0, min_side=0, max_side=3),
 )
-results = (
-    plain | any_array | st.lists(any_array, max_size=3) | st.just(codec.Handle(0, "Thing", True))
-)
+results = plain | any_array | st.lists(any_array, max_size=3) | st.just(codec.Handle("Thing"))
 
 
 def damaged(originals):
