@@ -10,6 +10,7 @@ from __future__ import annotations
 import bisect
 import difflib
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -67,7 +68,9 @@ class RepairFinder:
             return None
         checks = [check for check, _ in self.graded.results[function.name]]
         broadest = max(checks, key=lambda check: (len(check.needs), check.seconds or 0))
-        with closing(EditedSession(partial(self.graded.open_session, broadest))) as session:
+        session = EditedSession(partial(self.graded.open_session, broadest))
+        with closing(session), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # parsing the student's code may warn about it
             try:
                 return self._find(function, session)
             except RecursionError:  # a formula that is nested too deeply to be written out
