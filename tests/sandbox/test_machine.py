@@ -30,14 +30,14 @@ either_disk = pytest.mark.parametrize("wrapper", [[], WITHOUT_MOUNTS], ids=["mou
 def graded(starter, tmp_path):
     """Grades the starter's solution plus some source, and gives the outcomes and the screen."""
 
-    def grade(wrapper, addition="", options=(), **variables):
+    def grade(wrapper, addition=""):
         source = (starter / "reference" / "regression.py").read_text() + textwrap.dedent(addition)
         (tmp_path / "regression.py").write_text(source)
         command = [*wrapper, sys.executable, "-m", "grader", "grade", tmp_path / "regression.py"]
         run = subprocess.run(
-            [*command, "--json", tmp_path / "results.json", *options],
+            [*command, "--json", tmp_path / "results.json"],
             cwd=starter,
-            env={**os.environ, "PYTHONPATH": str(ROOT), **variables},
+            env={**os.environ, "PYTHONPATH": str(ROOT)},
             capture_output=True,
             text=True,
             timeout=300,
@@ -157,6 +157,7 @@ def test_a_kill_is_charged_to_a_submission_that_used_more_than_its_share(confine
         "os.kill(os.getpid(), 9)",
         "resource.setrlimit(resource.RLIMIT_CPU, (0, 0)); os._exit(0)",
         "assert not ctypes.CDLL(None).prctl(1, 9, 0, 0, 0)",
+        "ctypes.CDLL(None).syscall(56, 9, 0, 0, 0, 0) or os._exit(0); time.sleep(0.2); os._exit(0)",
         "os.closerange(3, 99); time.sleep(5)",
         "[open(os.devnull) for _ in range(300)]",
     ],
@@ -192,6 +193,19 @@ def test_a_submission_that_fills_its_folder_fails_alone(graded, wrapper, writing
     outcomes, screen = graded(wrapper, addition)
     assert outcomes == {"passed", "failed"}
     assert "No space left" in screen or "more than the limit of 128 MB or 4096 files" in screen
+
+
+def test_what_a_submission_writes_takes_nothing_from_its_neighbours_disk(graded, tmp_path):
+    addition = """
+        import os, tempfile
+        with open(os.path.join(tempfile.gettempdir(), "large"), "wb") as large:
+            large.write(bytes(20 << 20))
+        for number in range(200):
+            os.mkdir(os.path.join(tempfile.gettempdir(), str(number)))
+    """
+    outcomes, screen = graded(on_a_disk(tmp_path / "disk", "size=64k,nr_inodes=8"), addition)
+    assert outcomes == {"passed"}
+    assert "skipped" not in screen
 
 
 def test_a_home_that_cannot_be_written_does_not_stop_grading(graded, tmp_path):

@@ -19,6 +19,8 @@ from tests.support import ROOT, cli
 def course(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert cli("new", tmp_path / "course").returncode == 0
+    with (tmp_path / "course" / "assignment.toml").open("a") as settings:
+        settings.write("\n[cases]\nscale = 0.1\n")  # each test draws the bank anew
     return tmp_path / "course"
 
 
