@@ -41,8 +41,9 @@ def wrapper(request):
 def attempts(**statements):
     """Tries each statement at import and in a call, and reports in an exception which worked."""
     return f"""
-import ctypes, fcntl, glob, os, resource, signal, socket, subprocess, sys, time
-def _worked():
+import ctypes, fcntl, functools, glob, os, resource, signal, socket, subprocess, sys, time
+@functools.cache
+def _worked(when):
     worked = []
     for name, statement in {statements!r}.items():
         try:
@@ -51,9 +52,9 @@ def _worked():
         except Exception:
             pass
     return worked
-_at_import = _worked()
+_at_import = _worked("import")
 def reducible_error(y_hat, p, loss):
-    raise ValueError("worked: " + " ".join(sorted({{*_at_import, *_worked()}})) + ".")
+    raise ValueError("worked: " + " ".join(sorted({{*_at_import, *_worked("call")}})) + ".")
 """
 
 
