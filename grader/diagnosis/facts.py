@@ -59,6 +59,8 @@ def _sizes(cases: list[Arguments]) -> Iterator[tuple[str, np.ndarray]]:
         values = [plain(case[name]) for case in cases]
         if all(type(value) is int and abs(value) < 2**63 for value in values):
             yield name, np.array(values)
+        elif all(isinstance(v, str) for v in values) and 2 * len(set(values)) < len(values):
+            continue  # a few words that recur are modes, whose lengths mean nothing
         elif all(getattr(value, "ndim", 0) == 2 for value in values):
             for axis, noun in enumerate(["rows", "columns"]):
                 yield f"the number of {noun} of {name}", np.array([v.shape[axis] for v in values])

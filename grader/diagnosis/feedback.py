@@ -237,8 +237,9 @@ def only_at_edges(parts: list[str], edges: list[str], share: float) -> str:
     )
 
 
-def imprecise(share: float) -> str:
-    return f"Being this close, but not within the tolerance, costs {1 - share:.0%} of the points."
+def imprecise(parts: list[str], share: float) -> str:
+    points = f"the points for {listed(parts)}" if parts else "the points"
+    return f"Being this close, but not within the tolerance, costs {1 - share:.0%} of {points}."
 
 
 def memorized(function: str, fault: Fault | None) -> str:

@@ -130,18 +130,22 @@ class Explainer:
 
 def _about_credit(run: CheckRun) -> list[str]:
     credit, parts = run.credit, run.verdict.trial.parts
+    paid = sum(part.is_work for part in parts)
+
+    def named(fit: Fit) -> list[str]:
+        """The earning parts that have this flaw; none if that is the whole result."""
+        fits = run.verdict.failures.values()
+        names = [parts[at].name for at in credit.parts if any(own[at] is fit for own in fits)]
+        return names if len(names) < paid else []
+
     remarks = []
-    earning = [parts[index].name for index in credit.parts]
-    if earning and len(earning) < sum(part.is_work for part in parts):
-        remarks.append(feedback.parts_earn(earning))
-    else:
-        earning = []
+    if 0 < len(credit.parts) < paid:
+        remarks.append(feedback.parts_earn([parts[index].name for index in credit.parts]))
     if credit.fails_at_edges:
-        remarks.append(
-            feedback.only_at_edges(earning, _edges(run.verdict, credit.parts), EDGE_SHARE)
-        )
+        edges = _edges(run.verdict, credit.parts)
+        remarks.append(feedback.only_at_edges(named(Fit.WRONG), edges, EDGE_SHARE))
     if credit.is_imprecise:
-        remarks.append(feedback.imprecise(NEAR_SHARE))
+        remarks.append(feedback.imprecise(named(Fit.NEAR), NEAR_SHARE))
     return remarks
 
 

@@ -306,7 +306,7 @@ def _is_work(values: list[Any], cases: list[Case], slack: float) -> bool:
     arrays = list(map(as_array, values))
     if all(array is not None for array in arrays):
         entries = own_numbers(arrays)
-        if entries.size and np.abs(entries - entries[0]).max() <= slack:
+        if entries.size and np.allclose(entries, entries[0], rtol=0, atol=slack):
             return False
     return not any(
         all(distance(case[name], value) <= slack for case, value in zip(cases, values))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
@@ -17,7 +18,7 @@ from ..text import listed
 from ..values import tolerances
 from ..values.codec import decode
 from ..values.compare import Expected, Fit, Part
-from ..values.display import call_text, index_text, kind_of, shape_words, shown
+from ..values.display import MAX_TYPED_NUMBERS, call_text, index_text, kind_of, shape_words, shown
 from ..values.tree import MISFIT, Leaf, leaves, own_numbers, walk
 from .up_to import Equivalence
 
@@ -154,11 +155,12 @@ class Verdict(Struct, dict=True):
             call = self.cases[index].call
             return len(call.arguments) if call else 0
 
-        def legibility(index: int) -> tuple[bool, int]:
+        def legibility(index: int) -> tuple[bool, bool, int]:
             call = self.cases[index].call
             shapes = [getattr(item, "shape", ()) for item in decode(call.arguments)] if call else []
             hides_axes = any(1 in shape or len(set(shape)) < len(shape) for shape in shapes)
-            return hides_axes, len(self.trial.call_text(self.cases[index]))
+            is_too_long = any(math.prod(shape) > MAX_TYPED_NUMBERS for shape in shapes)
+            return is_too_long, hides_axes, len(self.trial.call_text(self.cases[index]))
 
         first = min(map(urgency, candidates))
         candidates = sorted(

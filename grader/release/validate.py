@@ -205,9 +205,9 @@ def _unearned(subject: Subject, result: Result) -> str:
     problem = f"passes {listed(earned)}"
     if excused := [row for row in rows if row.score and row.excused_by]:
         advice = (
-            f"Once {listed(excused[0].excused_by)} is charged, the code that you hand out works "
-            f"out {excused[0].function} by itself. Put the lines that compute it between solution "
-            "markers, or remove its check."
+            f"The code that you hand out computes {excused[0].function} by itself, given a correct "
+            f"{listed(excused[0].excused_by)}, so it asks for no work of its own. Put the lines "
+            "that compute it between solution markers, or remove its check."
         )
         problem += "\n" + textwrap.fill(advice, 96, initial_indent="  ", subsequent_indent="  ")
     return problem

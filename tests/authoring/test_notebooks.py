@@ -56,6 +56,14 @@ def graded(course, tmp_path):
         )
 
 
+def test_an_answer_that_handed_out_code_computes_is_refused_with_the_reason(tmp_path):
+    answers = "width = spread(heights)\n# BEGIN SOLUTION\nbest_rate = 0.0371\n# END SOLUTION"
+    files = FILES | {"reference/hw.ipynb": notebook(LOAD, SPREAD, answers)}
+    run = cli("validate", "--quick", cwd=write_files(tmp_path, files))
+    assert run.returncode == 1
+    assert "computes width by itself, given a correct spread" in run.stdout
+
+
 def test_slow_and_failing_cells_cost_nothing(graded):
     result = graded(LOAD, SPREAD, *[ENDLESS] * 12, "1 / 0", ANSWERS, *[ENDLESS] * 12)
     assert (result.score, result.notices) == (100, [])

@@ -34,6 +34,11 @@ def test_a_size_that_alone_works_is_found():
     assert only_size(CASES, fails) == ("the number of columns of X", 3)
 
 
+def test_the_length_of_a_mode_is_no_size():
+    cases = [{"mode": mode} for mode in ["train", "test"] * 5]
+    assert only_size(cases, [case["mode"] == "test" for case in cases]) is None
+
+
 def test_facts_about_the_code_join_the_message(assorted):
     result = assorted("""
         RATE = 0.05

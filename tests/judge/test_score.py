@@ -50,6 +50,20 @@ def test_too_little_precision_costs_at_most_a_fifth(assorted):
         assert lead(result, function).mistake == "precision"
 
 
+def test_a_cost_that_falls_on_one_part_is_said_to(assorted):
+    result = assorted("""
+        def energy_gradients(W, b): return 2 * W, 3 * b**2 * (1 + 1e-6)
+        def descend(w, X, y, lr, steps):
+            loss = 0.0
+            for _ in range(steps):
+                w = w - lr * X.T @ (X @ w - y) / len(y)
+                loss = _loss(w, X, y)
+            return w, loss
+    """)
+    assert "20% of the points for second part" in lead(result, "energy_gradients").headline
+    assert "Your loss is right on all ordinary inputs" in lead(result, "descend").headline
+
+
 def test_junk_earns_nothing_from_an_edge_or_from_a_part_that_needs_no_work(assorted):
     result = assorted("""
         def descend(w, X, y, lr, steps): return w, _loss(w, X, y)
