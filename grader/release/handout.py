@@ -25,7 +25,7 @@ from ..report.html import templates as pages
 from ..report.summary import WHEN_SHOWN
 from ..student.handout import FILE, Handout
 from ..text import listed, points
-from ..upload.sources import is_code, python_of
+from ..upload.sources import fingerprint, is_code, python_of
 from ..values import tolerances
 from .subjects import templates
 
@@ -105,7 +105,10 @@ def _public_part(assignment: Assignment) -> Handout:
         limits=settings.limits,
         imports=settings.imports,
     )
-    return Handout(shared, bank.public(), public, withheld, list(assignment.given_files))
+    given = assignment.given_files
+    code = [name for name in given if name.endswith(".py")]
+    pristine = {name: fingerprint(given[name].decode(errors="replace")) for name in code}
+    return Handout(shared, bank.public(), public, withheld, list(given), pristine)
 
 
 def _extras(assignment: Assignment) -> dict[str, bytes]:

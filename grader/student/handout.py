@@ -32,6 +32,7 @@ class Handout(Struct):
     rows: list[Row]
     withheld: dict[str, float]  # each function's points that rest on hidden cases
     given: list[str] = []  # files that are there at grading, and are not uploaded
+    given_code: dict[str, str] = {}  # the fingerprints of the .py files among them
 
     def named(self, names: list[str]) -> list[str] | None:
         """The functions that these names of units, files or functions mean; None for no names."""
@@ -57,11 +58,16 @@ class Handout(Struct):
         return found
 
     def read(self, notebook: bytes | None = None) -> Upload:
-        upload = read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook, self.given)
+        """A given module that the student has edited counts as their own, and is uploaded."""
         for name in self.given:
             if not (FOLDER / name).is_file():
                 raise Refusal(f"{name} came with the handout and is gone. Unzip it again.")
-        return upload.with_given({name: (FOLDER / name).read_bytes() for name in self.given})
+        given = {name: (FOLDER / name).read_bytes() for name in self.given}
+        for name, pristine in self.given_code.items():
+            if fingerprint(given[name].decode(errors="replace")) != pristine:
+                del given[name]
+        upload = read_upload(FOLDER, self.bank.wanted(), self.bank.modules, notebook, given)
+        return upload.with_given(given)
 
     def too_new(self, upload: Upload) -> list[str]:
         """A notice for each line that may run here, and that the grader's Python rejects."""

@@ -55,9 +55,21 @@ class Upload(Struct):
         return next((home_of(module, file) for module, file in self.modules.items()), "")
 
     def with_given(self, given: dict[str, bytes]) -> Upload:
-        """With the files that staff provide, in place of any copies of them."""
+        """With the files that staff provide, in place of any copies of them.
+
+        Students add helpers to a given module. Such a copy runs first, so that what it adds
+        survives and what it changes does not.
+        """
         files = {self.home + name: data for name, data in given.items()}
+        for name, data in files.items():
+            own = self.files.get(name)
+            if own and name.endswith(".py") and _defined_in(own) - _defined_in(data):
+                files[name] = own + b"\n\n" + data
         return replace(self, files={**self.files, **files}, given=list(given))
+
+
+def _defined_in(source: bytes) -> set[str]:
+    return {name or variable for name, variable in _DEFINITION.findall(source.decode("latin-1"))}
 
 
 def read_upload(

@@ -108,6 +108,19 @@ def test_one_bug_costs_once_across_packages(graded):
     }
 
 
+def test_a_helper_that_is_added_to_a_given_file_is_packed_and_graded(course, graded, tmp_path):
+    home = tmp_path / "handout"
+    shutil.unpack_archive(course / "dist" / "handout.zip", home)
+    losses = "from nets.core import thrice\n" + LOSSES.replace("3 * w", "thrice(w)")
+    core = "def squash(z): return 'edited'\ndef thrice(w): return 3 * w"
+    write_files(home, {**WORK, "nets/losses/base.py": losses, "nets/core.py": core})
+    cli("pack", cwd=home, env={"PYTHONPATH": ""})
+    with zipfile.ZipFile(home / "submission.zip") as packed:
+        files = {name: packed.read(name) for name in packed.namelist()}
+    shutil.rmtree(home)
+    assert graded(files).score == 100
+
+
 def test_the_handout_is_checked_and_packed_at_its_paths(course, tmp_path):
     shutil.unpack_archive(course / "dist" / "handout.zip", tmp_path)
     template = (tmp_path / "nets/layers/dense.py").read_text()
