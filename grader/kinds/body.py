@@ -21,6 +21,7 @@ from ..sandbox.exceptions import Raised
 from ..sandbox.generators import SharedGenerators, reseed
 from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
+from ..sandbox.proxy import Request, Response
 from ..values import tolerances
 from ..values.codec import Unsendable, decode, encode
 from ..values.compare import Expected
@@ -351,6 +352,15 @@ class _StudentCaller(Caller):
         self.graded_call: Call | None = None
         self.last, self.printed = Reply(), ""
         self._results = Counter[str]()  # how many have come by each route
+        self._last_read: tuple[Any, bytes] | None = None  # a container, and how it was when read
+
+    def exchange(self, request: Request) -> Response:
+        """A body may fill an attribute in place, which the transcript shows as an assignment."""
+        read, self._last_read = self._last_read, None
+        if read and _encoded(read[0]) not in (read[1], b""):
+            operands = decode(self.transcript[-1].arguments)
+            self.transcript[-1] = Call(".setattr", encode([*operands, read[0]]))
+        return super().exchange(request)
 
     def _note(self, call: Call, reply: Reply) -> None:
         call.watched = call.function == self.trial.function
@@ -366,6 +376,9 @@ class _StudentCaller(Caller):
     def adjust(self, value: Any, route: str) -> Any:
         if self.in_use:  # in a callback, which student code may call as often as it likes
             return value
+        is_attribute = self.transcript and self.transcript[-1].function == ".getattr"
+        if is_attribute and type(value) in (dict, list, np.ndarray):
+            self._last_read = value, _encoded(value)
         if self.learning:
             self.case.forms.setdefault(route, []).append(_form_of(value))
         forms, position = self.case.forms.get(route, []), self._results[route]
@@ -392,6 +405,13 @@ class _StudentCaller(Caller):
         # Coarser floats than the reference's must not loosen the body's `close`.
         is_widened = model.dtype.kind in "fc" and leaf.given.dtype.kind in "biuf"
         return (leaf.given.astype(model.dtype) if is_widened else leaf.given)[()]
+
+
+def _encoded(value: Any) -> bytes:
+    try:
+        return encode(value)
+    except Unsendable:
+        return b""
 
 
 def _form_of(value: Any) -> Form:
@@ -431,7 +451,10 @@ def transcript_text(case: CaseResult) -> str:
         elif call.function == ".backward":
             lines.append(call_expression("result.backward", arguments[1:2]) + "  # of a call above")
         elif call.function == ".setattr":
-            lines.append(f"{typed(arguments[0])}.{arguments[1]} = {typed(arguments[2])}")
+            target = f"{typed(arguments[0])}.{arguments[1]} = "
+            if lines and lines[-1].startswith(target):
+                lines.pop()
+            lines.append(target + typed(arguments[2]))
         elif not call.function.startswith("."):
             text = call_expression(call.function, arguments, keywords=call.keywords)
             name = f"result{index + 1}"

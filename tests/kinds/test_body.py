@@ -60,3 +60,30 @@ def test_a_body_that_sets_a_seed_shares_the_generator(confined):  # noqa: F811
     for draws, failed in ("0", []), ("np.random.random()", ["It drew a number."]):
         host = confined(f"def energy(x): return {draws}", "energy")
         assert claims(repeats_with_a_seed, session_of(host))[0] == failed
+
+
+class Line:
+    def __init__(self):
+        self.params = {"slope": 0.0, "offset": 0.0}
+
+    def at(self, x):
+        return self.params["slope"] * x + self.params["offset"]
+
+
+def takes_its_parameters(student):
+    """Line uses its parameters."""
+    line = student.Line()
+    line.params["slope"] = 2.0
+    line.params["offset"] = 1.0
+    assert line.at(3.0) == 7, "It is another number."
+
+
+def test_an_attribute_that_the_body_fills_is_printed_with_its_contents():
+    spec = holds(Line)(takes_its_parameters)
+    reference = SimpleNamespace(session=lambda: LocalSession({"Line": Line}), given={})
+    trial = spec.prepare([{}], reference)
+    assert trial.call_text(trial.judge(reference.session()).cases[0]).splitlines() == [
+        "line = Line()",
+        "line.params = {'slope': 2.0, 'offset': 1.0}",
+        "line.at(3.0)",
+    ]
