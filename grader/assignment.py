@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _SHAPES_THE_BANK = ("authoring", "kinds", "sandbox", "suite", "upload", "values")
 _BANKS_KEPT = 20
+_TOP_LEVEL_IMPORT = re.compile(r"^(?:import|from) +(\w+\.)?(\w+)", re.MULTILINE)
 
 
 class Assignment:
@@ -110,7 +112,21 @@ class Assignment:
     def given_files(self) -> dict[str, bytes]:
         """What is handed out and stands beside student code, by its path there."""
         paths = given_paths(self.folder, self.settings)
-        return {name: path.read_bytes() for name, path in paths.items()}
+        files = {name: path.read_bytes() for name, path in paths.items()}
+        return self._suite_helpers() | files if self.settings.suite else files
+
+    def _suite_helpers(self) -> dict[str, bytes]:
+        """The suite's modules that the reference imports, and so that any solution may need."""
+        helpers: dict[str, bytes] = {}
+        unread = [data for name, data in self.reference_files.items() if name.endswith(".py")]
+        while unread:
+            for package, module in _TOP_LEVEL_IMPORT.findall(unread.pop().decode(errors="replace")):
+                file, path = f"{package.replace('.', '/')}{module}.py", self.checks / f"{module}.py"
+                is_known = file in helpers or file in self.reference_files
+                if package in ("", f"{self._checks_name}.") and path.is_file() and not is_known:
+                    helpers[file] = path.read_bytes()
+                    unread.append(helpers[file])
+        return helpers
 
     @cached_property
     def suite_files(self) -> dict[str, bytes]:

@@ -111,6 +111,7 @@ class Unit(Struct):
     rows: list[Row] = []  # a migrated suite brings its own, with their points
     plan: bytes = b""  # and what `grader.suite` needs to run it
     given: dict[str, str] = {}  # the module of each handed-out function that a check calls
+    native_scores: list[float] = []  # the reference's in a suite's rows, when run in one process
 
 
 class Bank(Struct, dict=True):

@@ -28,7 +28,9 @@ from ..upload.reading import Entry, Listing
 from ..upload.sources import CELL_MARK, is_code, is_notebook, place, python_of
 from . import other_choices
 
-Role = Literal["reference", "template", "constant", "choice", "variant", "mistake", "mutant"]
+Role = Literal[
+    "reference", "migrated", "template", "constant", "choice", "variant", "mistake", "mutant"
+]
 _TIE_RULE = re.compile(r"(?i)\btie[sd]?\b|\b(first|lowest|smallest) (such )?(index|one)\b")
 _CONSTANT = """
 from copy import deepcopy as _copy
@@ -75,6 +77,9 @@ def upload_of(assignment: Assignment, subject: Subject) -> Upload:
 
 
 def essentials(assignment: Assignment) -> Iterator[Subject]:
+    if assignment.settings.suite:  # it keeps its rows, even those that anyone earns
+        yield Subject("migrated", "the reference", {})
+        return
     yield Subject("reference", "the reference", {})
     yield Subject("template", "the template", templates(assignment))
     functions = [item for item in assignment.bank.functions.values() if item.parameters]
@@ -82,9 +87,8 @@ def essentials(assignment: Assignment) -> Iterator[Subject]:
         for label, fill in [("zero", 0), ("constant", 1), ("identity", None)]:
             changes = _trivial(assignment, functions, fill)
             yield Subject("constant", f"{label} functions", changes, [f.name for f in functions])
-    if not assignment.settings.suite:
-        for module in assignment.modules:
-            yield from _with_other_choices(assignment, module)
+    for module in assignment.modules:
+        yield from _with_other_choices(assignment, module)
 
 
 def _with_other_choices(assignment: Assignment, module: str) -> Iterator[Subject]:

@@ -24,6 +24,7 @@ from .subjects import Subject, alternatives, essentials, mutated, upload_of
 EQUIVALENTS = "equivalent.toml"
 _CLAIMS = {
     "reference": "the reference earns full marks",
+    "migrated": "the reference scores as it does in one process",
     "template": "the template earns nothing",
     "constant": "zero, constant and identity functions earn nothing",
     "choice": "no check rests on an arbitrary sign or tie",
@@ -91,9 +92,12 @@ class _Report:
             problem = "the grader failed:\n" + "\n".join(result.staff_notes)
         elif subject.role == "reference":
             problem = _losses(lost)
-            if problem and not self.assignment.settings.suite:
+            if problem:
                 advice = self.assignment.homework().data_advice()
                 problem = "\n".join([problem, *result.notices, *advice])
+        elif subject.role == "migrated":  # a suite may give even the reference partial credit
+            pairs = zip(result.rows, self.assignment.bank.units[0].native_scores)
+            problem = _losses([row for row, score in pairs if _falls_short(row, score)])
         elif subject.role == "choice":
             problem = _held_to_choice(subject, lost)
         elif subject.role == "variant":
@@ -106,8 +110,7 @@ class _Report:
         elif subject.role == "mutant":
             problem = "" if lost else self._survivor(subject)
         else:
-            # A migrated suite keeps its rows as they are, even those that only look for a file.
-            problem = "" if self.assignment.settings.suite else _unearned(subject, result)
+            problem = _unearned(subject, result)
         self._record(subject.role, subject.label, problem)
 
     def text(self) -> str:
@@ -166,6 +169,10 @@ def _about_outdated(outdated: dict[str, list[str]]) -> str:
     indents = {"initial_indent": "  ", "subsequent_indent": "    ", "break_on_hyphens": False}
     lines = [textwrap.fill(line, 96, **indents) for line in lists]  # type: ignore[arg-type]
     return "\n".join([textwrap.fill(opening, 96), *lines])
+
+
+def _falls_short(row: Row, native: float) -> bool:
+    return row.score < native - 1e-9 or (row.outcome != "passed" and native >= row.max_score)
 
 
 def _losses(lost: list[Row]) -> str:

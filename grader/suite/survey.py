@@ -31,7 +31,7 @@ _EDITS = {
     "deadline": "Raise `limits.total_seconds` in assignment.toml.",
     "huge": "Raise `limits.result_mb` in assignment.toml.",
     "policy": "In assignment.toml, list a library under `imports.available` and not under "
-    "`imports.forbidden`, and list a module of your own under `given`.",
+    "`imports.forbidden`. Put a module of your own beside that file, and list it under `given`.",
 }
 _NOT_CARRIED = (
     "It passes in one process. List any file that student code opens under `given` in "
@@ -77,10 +77,12 @@ def survey(
         if len(problems) > MAX_REPORTED:
             parts.append(f"... and {len(problems) - MAX_REPORTED} more.")
         raise AuthorError("\n\n".join(parts))
-    rows = [_row(test, settings) for test in plan.tests if not test.leaderboard]
+    scored = [test for test in plan.tests if not test.leaderboard]
+    rows = [_row(test, settings) for test in scored]
+    scores = [score(test, native[test.key]) for test in scored]
     functions = _functions([*plan.habits.exports, *sorted(plan.habits.scripts)], upload)
     packed = msgpack.encode(plan, order="deterministic")
-    return Unit(SUITE, functions, [], rows=rows, plan=packed)
+    return Unit(SUITE, functions, [], rows=rows, plan=packed, native_scores=scores)
 
 
 def _importable(modules: list[str], staff_files: dict[str, bytes]) -> list[str]:

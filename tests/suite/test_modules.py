@@ -1,5 +1,7 @@
 """What suites commonly do works through proxies."""
 
+import pytest
+
 from tests.suite.courses import by_name, course, graded, lost, outputs
 
 REFERENCE = """
@@ -209,6 +211,22 @@ def test_relative_and_guarded_imports(tmp_path, marker_for):
     assert lost(graded(marker, tmp_path / "right", {"hw.py": "answer = lambda: 42"})) == set()
     result = graded(marker, tmp_path / "wrong", {"hw.py": "other = 1"})
     assert lost(result) == {"imported", "inner_import", "answer"}
+
+
+@pytest.mark.parametrize("home", ["helpers", "tests.helpers"])
+def test_a_helper_that_the_reference_imports_is_shared_and_no_other(home, tmp_path, marker_for):
+    reference = f"from {home} import twice\ndef four(): return twice(2)"
+    tests = """
+        import answers, helpers, hw
+        class T(unittest.TestCase):
+            def test_four(self): self.assertEqual(hw.four(), helpers.twice(answers.HALF))
+    """
+    others = {"tests/helpers.py": "from scale import BY\ndef twice(x): return BY * x"}
+    others |= {"tests/scale.py": "BY = 2", "tests/answers.py": "HALF = 2"}
+    marker = marker_for(course(tmp_path / "a", reference, tests, others))
+    assert graded(marker, tmp_path / "right", {"hw.py": reference}).score == 100
+    peeking = "def four():\n import answers\n return 2 * answers.HALF"
+    assert graded(marker, tmp_path / "wrong", {"hw.py": peeking}).score == 0
 
 
 INSPECTED = """

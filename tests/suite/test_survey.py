@@ -5,6 +5,7 @@ import pytest
 from grader.assignment import Assignment
 from grader.errors import AuthorError
 from tests.suite.courses import course
+from tests.support import cli
 
 REFERENCE = """
     def apply(f=abs): return f(-1)
@@ -65,3 +66,20 @@ def test_only_those_are_refused(complaints):
 def test_a_suite_that_cannot_run(tests, message, tmp_path):
     with pytest.raises(AuthorError, match=message):
         _ = Assignment(course(tmp_path, REFERENCE, tests)).bank
+
+
+def test_the_reference_may_earn_partial_credit_but_no_less_than_in_one_process(tmp_path):
+    tests = """
+        import hw
+        class T(unittest.TestCase):
+            @partial_credit(10)
+            def test_accuracy(self, set_score=None): set_score(hw.accuracy())
+    """
+    validated = cli(
+        "validate", "--assignment", course(tmp_path / "a", "accuracy = lambda: 9", tests)
+    )
+    assert validated.returncode == 0, validated.stdout + validated.stderr
+
+    unconfined = f"def accuracy(): return open({str(tmp_path / 'b.txt')!r}, 'w').write(9 * 'x')"
+    validated = cli("validate", "--assignment", course(tmp_path / "b", unconfined, tests))
+    assert "FAILED the reference" in validated.stdout
