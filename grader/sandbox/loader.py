@@ -58,7 +58,7 @@ class Loader:
         self.forget()
         self.problems.clear()
         graded = [graded.module for graded in self.order.functions.values()]
-        for name in dict.fromkeys([*graded, *self.order.given.values()]):
+        for name in dict.fromkeys([*graded, *self.order.given.values(), *self.order.imported]):
             if name:
                 importlib.import_module(name)
 

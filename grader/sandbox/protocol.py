@@ -129,6 +129,7 @@ class Load(Message):
     given: dict[str, str] = {}  # the module of each handed-out function that checks call
     given_files: list[str] = []  # relative to `home`
     answer_seconds: float = 0.0  # for a top-level statement, where one may work out an answer
+    imported: list[str] = []  # modules to import although no function of theirs is listed
 
 
 class Begin(Message):

@@ -15,7 +15,7 @@ from ..judge.grade import Job, unfinished_rows
 from ..kinds.trial import Evidence
 from ..result import Result, Standing
 from ..sandbox.host import Host, Session
-from ..sandbox.protocol import Begin, Callback, Fault, Graded, Returned
+from ..sandbox.protocol import Begin, Callback, Fault, Returned
 from ..text import printable
 from ..upload.matching import Upload
 from .bridge import CALLS_PER_TEST
@@ -78,10 +78,9 @@ class SuiteRun:
         self.outcomes: dict[str, TestOutcome] = {}
         self.problems: list[Fault] = []  # at the submission's top level
         self._hopeless: set[str] = set()  # tests that ended a run, and are left out of later ones
-        # A worker imports the module of each graded function, so each module poses as one.
         present = {name.removesuffix(".__init__") for name in upload.modules}
         imported = [name for name in order.plan.imported if name in present]
-        host.order = replace(host.order, functions={f"<{name}>": Graded(name) for name in imported})
+        host.order = replace(host.order, functions={}, imported=imported)
 
     def run(self) -> None:
         """Each level of secrecy has workers of its own, and the most public goes first.

@@ -8,7 +8,7 @@ import pytest
 
 from grader.report.gradescope import results_json
 from tests.suite.courses import EXAMPLE, graded, natively, write
-from tests.support import cli
+from tests.support import cli, notebook
 
 SOLUTION = (EXAMPLE / "reference" / "knn.py").read_text()
 CHANGES = {
@@ -34,7 +34,7 @@ def test_same_rows_as_gradescope_utils(change, example, marker_for, tmp_path):
     result = graded(marker_for(example), tmp_path / "s", {"knn.py": SOLUTION.replace(old, new)})
     native = natively(example, tmp_path / "s", tmp_path / "native")
     assert essentials(json.loads(results_json(result))) == essentials(native)
-    assert result.score == score
+    assert (result.score, result.notices) == (score, [])
     assert [row.tags for row in result.rows] == [test.get("tags", []) for test in native["tests"]]
 
 
@@ -74,3 +74,8 @@ def test_the_built_zip_grades(example, tmp_path):
     unfinished = json.loads((tmp_path / "source" / "unfinished.json").read_text())
     assert results["score"] == 12
     assert [test["name"] for test in unfinished["tests"]] == [t["name"] for t in results["tests"]]
+
+
+def test_a_notebook_stands_for_the_module(example, marker_for, tmp_path):
+    result = graded(marker_for(example), tmp_path, {"knn.ipynb": notebook(SOLUTION)})
+    assert (result.score, result.notices) == (15, [])
