@@ -21,6 +21,8 @@ from .upload.sources import source_of
 
 
 class Marker:
+    """Grades uploads against one assignment, each in processes of its own."""
+
     def __init__(
         self,
         assignment: Assignment,

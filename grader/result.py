@@ -73,12 +73,16 @@ class Row(Struct):
 
 
 class Standing(Struct):
+    """A submission's entry in one column of the leaderboard."""
+
     name: str
     value: float | str
     order: Literal["asc", "desc"] = "desc"
 
 
 class Result(Struct):
+    """The grade of one submission, from which every report is made."""
+
     title: str
     bank: str
     rows: list[Row]

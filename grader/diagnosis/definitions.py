@@ -235,7 +235,10 @@ class Definition:
         for name, value in sorted(variables, key=lambda item: item[1].kind != "int"):
             if value.kind in ("int", "array", "list", "text", "collection"):
                 first = name if value.kind == "int" else f"len({name})"
-                for axis, text in enumerate([first, f"{name}.shape[1]"][: len(value.shape)]):
+                texts = [first, *(f"{name}.shape[{axis}]" for axis in (1, 2, 3))]
+                if len(value.shape) > 2:  # the number of leading axes may vary
+                    texts[len(value.shape) - 1 :] = [f"{name}.shape[-1]"]
+                for axis, text in enumerate(texts[: len(value.shape)]):
                     counts = (
                         seen.get(name, UNKNOWN).shape[axis : axis + 1] for _, seen in self.runs
                     )

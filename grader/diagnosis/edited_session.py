@@ -22,6 +22,7 @@ STEPS_PER_CALL = 30
 STEPS_PER_SCRIPT = 1_600
 STEPS_PER_LOST_PROCESS = 300_000
 STAND_IN_FACTOR = 5  # a line that calls a stand-in waits for another process
+OTHER_CALLS_PER_STEP = 2  # in libraries, and in the grader when it passes objects
 BYTES_PER_STEP = 12  # of source to compile, or of arguments to send
 _LOSES_THE_PROCESS = ("timeout", "sleep", "crash", "garbled", "deadline")
 _RANDOM_REPEATS = 2  # most edits show at once that they are wrong, and the trial asks for more
@@ -106,10 +107,9 @@ class EditedSession:
         replies = self.session.collect()
         for call, reply in zip(calls, replies):
             if call.function == ".edit":
-                steps = value_of(reply.data)
-                self.last_steps = max(steps, 0) if type(steps) is int else 0
-                factor = STAND_IN_FACTOR if self.session.stood_in else 1
-                self.work += STEPS_PER_EDIT + factor * self.last_steps
+                self.last_steps, other_calls = _counts(reply)
+                steps = self.last_steps * (STAND_IN_FACTOR if self.session.stood_in else 1)
+                self.work += STEPS_PER_EDIT + steps + other_calls // OTHER_CALLS_PER_STEP
         self._count(calls[: len(replies)], replies)
         return replies
 
@@ -134,6 +134,14 @@ class _Answered(Session):
 
     def collect(self) -> list[Reply]:
         return self._replies
+
+
+def _counts(reply: Reply) -> tuple[int, int]:
+    try:
+        steps, other_calls = msgspec.convert(value_of(reply.data), tuple[int, int])
+    except msgspec.ValidationError:
+        return 0, 0
+    return max(steps, 0), max(other_calls, 0)
 
 
 @cache

@@ -105,7 +105,8 @@ _RELATED = [
     "keys values items", "list set tuple sorted", "sorted reversed", "lower upper", "index count",
     "strip lstrip rstrip", "find rfind", "startswith endswith", "isalpha isalnum isdigit",
     "readline readlines read", "union intersection difference", "loc iloc", "copy deepcopy",
-    "float32 float64", "int64 float64", "arctan arctan2", "percentile quantile", "identity ones",
+    "float32 float64", "int64 float64", "arctan arctan2", "percentile quantile",
+    "relu sigmoid tanh", "softmax log_softmax", "identity ones",
 ]  # fmt: skip
 _REDUCTIONS = {"sum", "mean", "max", "min", "std", "var", "argmax", "argmin", "norm", "prod"}
 _REDUCTIONS |= {"median", "any", "all", "amax", "amin", "average", "logsumexp", "count_nonzero"}
@@ -481,7 +482,12 @@ def informed_changes(node: ast.expr, definition: Definition) -> Iterator[Change]
     if isinstance(node, ast.Attribute) and not isinstance(parent, ast.Call):
         owner = operand(node.value)
         yield from (Change(f"{owner}.{name}", FUNCTION, 2) for name, _ in _related(node.attr))
-    if getattr(parent, "func", None) is node:
+    is_called = getattr(parent, "func", None) is node
+    is_member = is_variable(node) and isinstance(node, ast.Attribute)
+    if is_member and (is_called or definition.value(node).kind == "function"):
+        methods_and_layers = dict.fromkeys(re.findall(r"self\.\w+", definition.file.text))
+        yield from (Change(name, FUNCTION, 3) for name in list(methods_and_layers)[:20])
+    if is_called:
         yield from _other_functions(node, definition)
     elif is_variable(node):
         yield from _other_variables(node, definition)
@@ -778,6 +784,8 @@ def _scalings(node: ast.expr, definition: Definition) -> Iterator[Change]:
         yield Change(f"{own} / {size}", FACTOR, 3.0 if is_sum else cost)
         yield Change(f"{own} * {size}", FACTOR, 4.8)
         yield Change(f"{own} + {size}", TERM, 6)
+        if has_sum:
+            yield Change(f"{own} / {size} ** 0.5", FACTOR, 5.2)
         yield Change(f"{own} / (2 * {size})", FACTOR, 4.4 if is_sum else 7)
         yield Change(f"2 * {own} / {size}", FACTOR, 4.6 if is_sum else 7)
         yield Change(f"2 * {size} * {own}", FACTOR, 5.2 if is_setting else 7)

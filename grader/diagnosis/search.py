@@ -164,6 +164,8 @@ class Search:
         self, edits: Iterator[Edit], limit: int, is_wanted: Callable[[Edit], bool] = bool
     ) -> Iterator[tuple[Edit, list[str]]]:
         """Those that pass, each with the stability checks that still fail."""
+        if not self.failing:  # there was no code to edit, or no case to try it on
+            return
         for edit in filter(is_wanted, self._survivors(edits, self.failing[0], limit)):
             if self._passes(edit) and (still_failing := self._verified(edit)) is not None:
                 yield edit, still_failing

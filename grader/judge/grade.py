@@ -21,7 +21,7 @@ from ..sandbox.host import Host
 from ..sandbox.protocol import Graded, Load
 from ..text import listed
 from ..upload.matching import Upload
-from .rows import Scoresheet
+from .rows import ONLY_PUBLIC_CASES, Scoresheet
 from .runs import Runner
 from .score import blank_rows, is_memorized
 
@@ -202,9 +202,10 @@ class _Grading:
             if is_memorized(runs[check.title, "public"].credit, runs[check.key].verdict):
                 self.memorized.append(check.function)
                 self.sheet.forfeit(check)
-        if self.memorized:
+        suspects = [f for f in self.memorized if self.sheet.leads[f].mistake == ONLY_PUBLIC_CASES]
+        if suspects:
             self.result.staff_notes.append(
-                f"The public cases pass but most fresh ones fail for {listed(self.memorized, 50)}. "
+                f"The public cases pass but most fresh ones fail for {listed(suspects, 50)}. "
                 "The code may look its answers up in the handout."
             )
 

@@ -19,6 +19,8 @@ from .score import conventions_name, row_name
 if TYPE_CHECKING:
     from .explain import Explainer
 
+ONLY_PUBLIC_CASES = "only-public-cases"
+
 
 class Scoresheet:
     """The rows of one grading by name. Each is replaced once, when its check has been decided."""
@@ -63,11 +65,17 @@ class Scoresheet:
                 self._enter(self._conventions_row(check))
 
     def forfeit(self, check: Check) -> None:
-        """Takes all points from a function that works only on the cases in the handout."""
-        lead = self.rows[check.title]
-        text = feedback.memorized(check.function, self._runner.runs[check.key].verdict.last_fault)
-        lead = replace(_blank(lead), outcome="failed", cases=lead.cases, leading=True)
-        lead.mistake, lead.headline, lead.output = "only-public-cases", text, text
+        """Takes all points from a function that works only on the cases in the handout.
+
+        If it failed a public check outright, that bug is the likely cause and keeps the message.
+        """
+        lead = self.leads.get(check.function)
+        if lead is None or lead.score or not lead.headline:
+            lead = self.rows[check.title]
+            fault = self._runner.runs[check.key].verdict.last_fault
+            text = feedback.memorized(check.function, fault)
+            lead = replace(_blank(lead), outcome="failed", cases=lead.cases, leading=True)
+            lead.mistake, lead.headline, lead.output = ONLY_PUBLIC_CASES, text, text
         for name, row in self.rows.items():
             if row.function == check.function and not row.hidden:
                 self.rows[name] = _following(_blank(row), lead, was_run=True)

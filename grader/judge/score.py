@@ -126,7 +126,7 @@ def _groups(function: Function, checks: list[Check], settings: Settings) -> list
 
 def _share_out(plan: dict[str, list[_Group]], settings: Settings) -> None:
     """Fixed points come first. The rest goes to the functions by weight, and then to their rows."""
-    rest, sharing = settings.points, {}
+    rest, sharing, claims = settings.points, {}, []
     for name, groups in plan.items():
         for group in groups:
             for row in group.rows:
@@ -135,6 +135,10 @@ def _share_out(plan: dict[str, list[_Group]], settings: Settings) -> None:
         free = [g for g in groups if g.points is None and getattr(settings.shares, g.rows[0].kind)]
         if free and settings.weights.get(name, 1):
             sharing[name] = free
+            # A check with fixed points takes its part of the function's weight with it.
+            parts = zip(groups, _shares(groups, settings))
+            left = sum(part * len(group.rows) for group, part in parts if group.points is None)
+            claims.append(settings.weights.get(name, 1) * round(left, 9))
     if rest < -1e-9:
         raise AuthorError(
             f"The checks' `points=` add up to {points(settings.points - rest)}, which is more than "
@@ -142,7 +146,7 @@ def _share_out(plan: dict[str, list[_Group]], settings: Settings) -> None:
         )
     if not sharing or rest < 1e-9:
         return
-    weights = _fractions([settings.weights.get(name, 1) for name in sharing])
+    weights = _fractions(claims)
     shares = [_shares(groups, settings) for groups in sharing.values()]
     smallest = rest * min(weight * min(own) for weight, own in zip(weights, shares))
     grain = min(2.0 ** math.ceil(math.log2(smallest)), 0.25)

@@ -34,7 +34,7 @@ from ..values.display import (
     shown,
     typed,
 )
-from ..values.functions import revived
+from ..values.functions import compiled, revived
 from ..values.tree import MISFIT, as_array, distance, walk
 from .compare import CompareSpec, closeness, compared
 from .spec import (
@@ -419,14 +419,6 @@ def _form_of(value: Any) -> Form:
         return None
     array = np.asarray(value)
     return (array.shape, array.dtype.str) if array.dtype.kind in "biufc" else None
-
-
-@lru_cache
-def compiled(source: str, name: str) -> Body:
-    # These two may have come by `from grader import *`, which the source does not repeat.
-    namespace: dict[str, Any] = {"close": tolerances.close, "at_most": tolerances.at_most}
-    exec(compile(source, "<check>", "exec", optimize=0), namespace)
-    return namespace[name]
 
 
 def functions_called(calls: Sequence[Call]) -> set[str]:

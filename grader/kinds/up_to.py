@@ -13,6 +13,7 @@ from ..errors import AuthorError
 from ..text import listed
 from ..values.alignment import ORDERS, RELABELLING, SIGNS, Freedom, aligned, applies_to, with_part
 from ..values.compare import Part
+from ..values.functions import compiled
 from ..values.tree import as_array
 
 UpTo = str | Mapping[str, str] | Callable[[Any], Any]
@@ -48,7 +49,6 @@ class Equivalence(Struct):
         """What is compared in place of a result. The author's function may raise."""
         if self.freedoms:
             return aligned(result, expected, self.freedoms)
-        from .body import compiled
 
         for part, axes in self.arrays:  # so that the function need not handle lists or columns
             if (array := as_array(part.within(result))) is not None:

@@ -44,7 +44,7 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     subjects = list(essentials(assignment))
     if not quick:
         subjects += [*alternatives(assignment), *mutated(assignment)]
-    report = _Report(assignment)
+    report = _Findings(assignment)
     report.check_catalogue()
     requests = ((place, _request(assignment, item)) for place, item in enumerate(subjects))
     with closing(GraderPool(assignment, trusted)) as pool:
@@ -61,7 +61,9 @@ def _request(assignment: Assignment, subject: Subject) -> Request:
     return Request(upload, subject.graded, find_repairs=False)
 
 
-class _Report:
+class _Findings:
+    """What validating an assignment has tried, and the problems that it has found."""
+
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
         self.problems: list[str] = []

@@ -69,6 +69,8 @@ def results_json(result: Result) -> bytes:
 
 
 class _Decided(unittest.TestCase):
+    """A row that is already graded, in the form that gradescope-utils reports on."""
+
     def __init__(self, test: Callable[..., None]) -> None:
         self.runTest = test
         super().__init__()

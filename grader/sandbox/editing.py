@@ -84,6 +84,7 @@ class Editor:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
         self._steps = self._allowed = self._largest = 0
+        self._other_calls = 0  # of Python functions in libraries and in the grader
         self._room = _MOST_ROOM
         self._is_edited = self._running = False
         self._observed = Observed()
@@ -109,12 +110,13 @@ class Editor:
         loader.builtins[PROBE] = self._probe
         sys.addaudithook(self._forbid_harm)
 
-    def edit(self, rewrites: bytes, steps: int) -> int:
-        """Replaces the last edit by this one, and returns how many steps the last one took.
+    def edit(self, rewrites: bytes, steps: int) -> list[int]:
+        """Replaces the last edit by this one, and returns the last one's steps and other calls.
 
         The calls that follow may take `steps` in all, or any number if that is 0.
         """
-        taken, self._steps, self._allowed = self._steps, 0, steps
+        taken = [self._steps, self._other_calls]
+        self._steps, self._other_calls, self._allowed = 0, 0, steps
         self._restore()
         decoded = _rewrites.decode(rewrites)
         self._is_edited = bool(decoded or steps)
@@ -203,7 +205,10 @@ class Editor:
                 setattr(function, attribute, value)
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Any:
-        return self._step if frame.f_code.co_filename.startswith(self._loader.root) else None
+        if frame.f_code.co_filename.startswith(self._loader.root):
+            return self._step
+        self._other_calls += 1
+        return None
 
     def _step(self, frame: FrameType, event: str, argument: Any) -> Any:
         self._steps += 1

@@ -20,6 +20,8 @@ from .serving import Server
 
 
 class LocalSession(Session):
+    """Calls trusted functions, such as the reference's, in this very process."""
+
     def __init__(self, functions: Mapping[str, Callable[..., Any]], root: str = "") -> None:
         super().__init__()
         self._functions = functions

@@ -16,6 +16,7 @@ from ..sandbox.plain import PlainHost
 from ..sandbox.protocol import Begin
 from ..text import listed, printable
 from ..upload.matching import Upload
+from ..values.functions import compiled
 from .handout import Handout
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ class SelfCheck:
 
     def _drawn(self, figure: Figure) -> bytes | str:
         from ..diagnosis.feedback import Feedback
-        from ..kinds.body import StudentModule, compiled
+        from ..kinds.body import StudentModule
         from ..report.pictures import new_axes, png
         from ..sandbox.caller import Caller
         from ..sandbox.exceptions import Raised

@@ -1,6 +1,6 @@
-"""Making a function again from the source that a case holds.
+"""Making a function again from the source that the bank holds.
 
-Decoding gives only the text. It becomes code here, and only for the arguments of the bank's own
+Decoding gives only the text. It becomes code here, and only for the bank's own checks and
 cases. A worker is never sent a stored function, and is ended if it sends one.
 """
 
@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+from . import tolerances
 from .codec import decode
 from .types import StoredFunction
 
@@ -39,6 +40,15 @@ def with_items(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         return {key: change(item) for key, item in value.items()}
     return type(value)(map(change, value)) if type(value) in (list, tuple) else value
+
+
+@lru_cache
+def compiled(source: str, name: str) -> Callable[..., Any]:
+    """A function of the author's, such as a check's body, made from the text in the bank."""
+    # These two may have come by `from grader import *`, which the source does not repeat.
+    namespace: dict[str, Any] = {"close": tolerances.close, "at_most": tolerances.at_most}
+    exec(compile(source, "<check>", "exec", optimize=0), namespace)
+    return namespace[name]
 
 
 @lru_cache(maxsize=256)

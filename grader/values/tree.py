@@ -88,7 +88,7 @@ class Leaf(NamedTuple):
 def walk(expected: Any, given: Any, path: Path = ()) -> Iterator[Leaf]:
     """Every leaf of `expected`. The container is free: a list may stand for an array or a tuple."""
     is_table = adapter_name(expected) == "DataFrame"
-    expected, given = plain(expected), plain(given)
+    expected, given = _unwrapped(plain(expected)), _unwrapped(plain(given))
     if _is_numeric_leaf(expected) and (array := as_array(expected)) is not None:
         yield _numeric_leaf(path, array, given)
     elif isinstance(expected, dict) and expected:
@@ -161,6 +161,13 @@ def as_array(value: Any) -> np.ndarray | None:
         return np.array(items)
     except ValueError:  # more axes than NumPy has
         return None
+
+
+def _unwrapped(value: Any) -> Any:
+    """An array without axes that holds no number, such as `np.array("ab")`, is what it holds."""
+    if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind not in _NUMERIC:
+        return value.item()
+    return value
 
 
 def _is_numeric_leaf(expected: Any) -> bool:

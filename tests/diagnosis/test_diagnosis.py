@@ -98,7 +98,7 @@ def test_the_counterexample_is_small_and_can_be_pasted(grade):
     result = grade(logistic=SUMMED)
     output = lead(result, "nll_gradient").output
     call, expected = re.search(
-        r"(nll_gradient\(.*\))\n +expected +(\[.*?\])", output, re.S
+        r"\n\n +(nll_gradient\(.*\))\n +expected +(\[.*?\])", output, re.S
     ).groups()
     assert np.allclose(eval(call, vars(logistic)), json.loads(expected), rtol=1e-5)
     assert eval(call, {"np": np, "nll_gradient": lambda theta, X, y: X.shape}) in ((3, 2), (2, 3))

@@ -155,3 +155,16 @@ def test_a_share_or_a_weight_may_be_zero(assignment):
     free = [row for row in rows if not row.max_score]
     assert free == [row for row in rows if row.kind == "conventions" or row.function == "sigmoid"]
     assert sum(row.max_score for row in rows) == 100
+
+
+def test_fixed_points_leave_a_functions_other_rows_in_proportion(assignment):
+    def worth(bank):
+        return {row.name: row.max_score for row in blank_rows(bank, assignment.settings)}
+
+    title, units = "nll matches the reference", assignment.bank.units
+    fixed = [replace(c, points=5) if c.title == title else c for c in units[0].checks]
+    bank = replace(assignment.bank, units=[replace(units[0], checks=fixed), *units[1:]])
+    before, after = worth(assignment.bank), worth(bank)
+    assert after[title] == 2.5
+    assert sum(after.values()) == 100
+    assert all(abs(after[name] - before[name]) <= 0.25 for name in before if title not in name)

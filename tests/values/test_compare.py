@@ -13,7 +13,7 @@ from grader.values.compare import Expected, Fit, Margin, Part, plainly_right
 from grader.values.display import kind_of
 from grader.values.margins import rounding_margins
 from grader.values.tolerances import close
-from grader.values.tree import distance
+from grader.values.tree import distance, own_numbers
 
 X = np.array([0.123, -1.456, 2.789])
 TABLE = pd.DataFrame({"a": [1.5, 2.5], "b": ["x", "y"]})
@@ -78,6 +78,12 @@ def test_anything_else_that_differs_is_infinitely_far(given_value, expected):
 )
 def test_float64_is_held_to_its_own_precision(yours, expected):
     assert fit(np.exp, yours) is expected
+
+
+def test_text_in_an_array_without_axes_is_text():
+    assert distance(np.array("ab"), "ab") == distance("ab", np.array("ab")) == 0
+    assert distance(np.array("ab"), 1.0) == math.inf
+    assert own_numbers(np.array("ab")).size == 0
 
 
 def test_float32_is_held_to_its_own_precision():
