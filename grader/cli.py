@@ -145,7 +145,7 @@ def _early_fork_server(trusted: bool) -> Iterator[ForkServer | None]:
 def _grade(options: argparse.Namespace) -> int:
     with _early_fork_server(options.trusted) as server:
         from .files import write_atomically
-        from .grading import Marker
+        from .grading import Grader
         from .report.summary import SHOWN_AT
         from .report.terminal import Terminal
         from .sandbox.interpreter import cores
@@ -154,13 +154,13 @@ def _grade(options: argparse.Namespace) -> int:
         gc.enable()
         assignment = _assignment(options)
         secrets = [path for path in (options.metadata,) if path]
-        marker = Marker(assignment, server, secrets, min(cores(), 2))
+        grader = Grader(assignment, server, secrets, min(cores(), 2))
         settings = assignment.settings
         if options.json:  # imported now, while the fork server is still getting ready
             from .report.gradescope import results_json
 
         def grade() -> Result:
-            return marker.grade(marker.read(options.path), draw=bool(options.json))
+            return grader.grade(grader.read(options.path), draw=bool(options.json))
 
         def save_meanwhile(result: Result) -> None:
             if options.json and (options.json.is_file() or not options.json.exists()):  # no pipe

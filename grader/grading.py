@@ -20,7 +20,7 @@ from .upload.matching import Upload, read_upload
 from .upload.sources import source_of
 
 
-class Marker:
+class Grader:
     """Grades uploads against one assignment, each in processes of its own."""
 
     def __init__(

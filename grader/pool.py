@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from .assignment import Assignment
 from .errors import Refusal
-from .grading import Marker
+from .grading import Grader
 from .judge.grade import unfinished_rows
 from .parallel import pool
 from .result import Result
@@ -26,7 +26,7 @@ Label = TypeVar("Label")
 _grader: PoolGrader  # in each process of a pool
 
 
-class Request(NamedTuple):
+class GradingRequest(NamedTuple):
     """An upload to grade, and the functions to grade if not all of them."""
 
     upload: Upload
@@ -48,13 +48,13 @@ class PoolGrader:
         self._trusted, self._secrets = trusted, secrets
         self._server: ForkServer | None = None
 
-    def grade(self, request: Request) -> Result:
+    def grade(self, request: GradingRequest) -> Result:
         try:
             if not (self._trusted or self._server):
                 self._server = ForkServer()
-            marker = Marker(self._assignment, self._server, self._secrets)
+            grader = Grader(self._assignment, self._server, self._secrets)
             upload, only, find_repairs = request
-            result = marker.grade(upload, only=only, find_repairs=find_repairs)
+            result = grader.grade(upload, only=only, find_repairs=find_repairs)
         except Refusal:
             raise
         except Exception:
@@ -84,10 +84,10 @@ class GraderPool:
         self._processes: ProcessPoolExecutor | None = None
 
     def grade_all(
-        self, requests: Iterable[tuple[Label, Request]]
+        self, requests: Iterable[tuple[Label, GradingRequest]]
     ) -> Iterator[tuple[Label, Result]]:
         """In the order in which they finish, so that one that hangs holds up no other."""
-        running: dict[Future[Result], tuple[Label, Request]] = {}
+        running: dict[Future[Result], tuple[Label, GradingRequest]] = {}
 
         def finished() -> Iterator[tuple[Label, Result]]:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -108,14 +108,14 @@ class GraderPool:
     def _width(self) -> int:
         return cores() + 1  # a judge and its worker take turns, which leaves gaps for one more
 
-    def _submit(self, request: Request) -> Future[Result]:
+    def _submit(self, request: GradingRequest) -> Future[Result]:
         if self._processes:
             with contextlib.suppress(BrokenProcessPool):
                 return self._processes.submit(_grade, request)
         self._processes = pool(self._width(), self._start)
         return self._processes.submit(_grade, request)
 
-    def _result(self, future: Future[Result], request: Request) -> Result:
+    def _result(self, future: Future[Result], request: GradingRequest) -> Result:
         if isinstance(future.exception(), BrokenProcessPool):
             # One death fails all that the pool holds. Alone, only its cause fails again.
             with pool(1, self._start) as alone:
@@ -132,5 +132,5 @@ def _start(folder: Path, units: str, trusted: bool, secrets: Collection[Path]) -
     gc.freeze()  # what was imported stays, and need not be searched again and again
 
 
-def _grade(request: Request) -> Result:
+def _grade(request: GradingRequest) -> Result:
     return _grader.grade(request)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.assorted import write_assorted, write_submission
 from tests.support import HOMEWORK, cli, submission
@@ -24,18 +24,18 @@ def assignment():
 
 
 @pytest.fixture(scope="session")
-def marker(assignment):
+def grader(assignment):
     with contextlib.closing(ForkServer()) as server:
-        yield Marker(assignment, server, width=2)
+        yield Grader(assignment, server, width=2)
 
 
 @pytest.fixture
-def grade(marker, tmp_path_factory):
+def grade(grader, tmp_path_factory):
     """Grades the reference with some source appended to its files, as in `grade(logistic="...")`."""
 
     def graded(**additions):
         folder = submission(tmp_path_factory.mktemp("submission"), **additions)
-        return marker.grade(marker.read(folder))
+        return grader.grade(grader.read(folder))
 
     return graded
 
@@ -72,7 +72,7 @@ def assorted(tmp_path_factory):
     """Grades the reference of `tests/assorted.py` with some source appended to it."""
     course = Assignment(write_assorted(tmp_path_factory.mktemp("assorted")))
     with contextlib.closing(ForkServer()) as server:
-        grader = Marker(course, server)
+        grader = Grader(course, server)
 
         def graded(code=""):
             result = grader.grade(grader.read(write_submission(tmp_path_factory.mktemp("s"), code)))

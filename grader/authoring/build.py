@@ -34,7 +34,7 @@ from ..sandbox.protocol import Barred
 from ..upload.sources import fingerprint, source_of
 from ..values.codec import Rng, encode
 from ..values.tree import as_array
-from .discover import Graded, UnitSource, homework
+from .discover import GradedSource, UnitSource, homework
 from .draw import count_for, draw, draw_large
 
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
@@ -102,7 +102,7 @@ def _build_function(recipe: Recipe, task: tuple[str, str]) -> bytes:
 
 
 def _function_and_checks(
-    recipe: Recipe, unit: UnitSource, graded: Graded
+    recipe: Recipe, unit: UnitSource, graded: GradedSource
 ) -> tuple[Function, list[Check]]:
     reference = unit.reference
     changes, may_change = _declared(graded, "changes"), _declared(graded, "may_change")
@@ -168,7 +168,7 @@ def _rounded_results(verdicts: list[Verdict]) -> str:
     return ",".join([*words, *(str(sketch.form) for sketch in sketches)])
 
 
-def _declared(graded: Graded, option: str) -> list[str]:
+def _declared(graded: GradedSource, option: str) -> list[str]:
     """The arguments that an option names. What one check says holds in all of the function's."""
     for spec in graded.specs:
         for name in getattr(spec, option):
@@ -180,11 +180,11 @@ def _declared(graded: Graded, option: str) -> list[str]:
     return list(dict.fromkeys(name for spec in graded.specs for name in getattr(spec, option)))
 
 
-def _positions(graded: Graded, names: list[str]) -> list[int]:
+def _positions(graded: GradedSource, names: list[str]) -> list[int]:
     return [index for index, name in enumerate(graded.parameters) if name in names]
 
 
-def _arguments_read(graded: Graded, example: Case) -> list[int]:
+def _arguments_read(graded: GradedSource, example: Case) -> list[int]:
     """A generator is left out, since students may draw from another."""
     if not graded.parameters:
         return []
@@ -217,7 +217,7 @@ def _barred(spec: Spec, written: str) -> Barred:
     return Barred(written, ".".join(owners[:-1]), [owners[-1], name], is_method=True)
 
 
-def _private_parts(graded: Graded, verdicts: list[Verdict]) -> list[int]:
+def _private_parts(graded: GradedSource, verdicts: list[Verdict]) -> list[int]:
     """Those that the author marked, or else whatever looks like a cache and is never compared."""
     if declared := sorted({index for spec in graded.specs for index in spec.private}):
         return declared
@@ -348,7 +348,7 @@ def _sampled_on(
 
 
 def _misread(
-    graded: Graded, example: Case, public: list[tuple[Spec, Trial]], reference: Reference
+    graded: GradedSource, example: Case, public: list[tuple[Spec, Trial]], reference: Reference
 ) -> Iterator[Mistake]:
     """The mistakes of using a number that was passed as if it were another."""
     values = _typical_values(public)

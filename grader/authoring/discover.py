@@ -94,7 +94,7 @@ class Homework:
         """A module of the reference, as plain Python."""
         return python_of(self.modules[module], self._files[self.modules[module]])
 
-    def template(self, module: str, graded: Sequence[Graded] = ()) -> bytes:
+    def template(self, module: str, graded: Sequence[GradedSource] = ()) -> bytes:
         """What is handed out for a module of the reference that holds `graded`."""
         file = self.modules[module]
         data, shown = self._files[file], f"{self.settings.reference}/{file}"
@@ -225,7 +225,7 @@ def _definitions(source: str) -> dict[str, str]:
 
 
 @dataclass
-class Graded:
+class GradedSource:
     """A function, class, variable or script of the reference, with its checks."""
 
     name: str
@@ -259,7 +259,7 @@ class UnitSource:
             homework.require_no_slips()
             file = f"{homework.settings.checks}/{name}.py"
             raise AuthorError(f"The unit {name} has no checks: {file} should declare them.")
-        self.graded: dict[str, Graded] = {}
+        self.graded: dict[str, GradedSource] = {}
         titles = Counter(spec.title for spec in specs)
         for spec in sorted(specs, key=self._position):
             with homework.errors_placed(spec.frames):
@@ -267,7 +267,7 @@ class UnitSource:
         self.figures = homework.declared(Figure, name)
 
     def _add(self, spec: Spec, with_its_title: int) -> None:
-        blank = Graded(spec.function, self._home(spec), spec.target, [])
+        blank = GradedSource(spec.function, self._home(spec), spec.target, [])
         graded = self.graded.setdefault(spec.function, blank)
         graded.specs.append(spec)
         if graded.module != blank.module:
@@ -338,7 +338,7 @@ class UnitSource:
         source = python_of(file, given[file]) if file in given else self.homework.source(module)
         return bool(re.search(r"(?m)^(def|class) ", source))
 
-    def owner(self, alternative: Alternative) -> Graded:
+    def owner(self, alternative: Alternative) -> GradedSource:
         for graded in self.graded.values():
             if graded.is_replaced_by(alternative):
                 return graded

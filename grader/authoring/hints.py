@@ -19,7 +19,7 @@ from ..files import write_atomically
 
 FILE = "hints.json"
 # By function and mistake, three digests: of the entry, of the reference's code and of its results.
-Record = dict[str, dict[str, str]]
+Digests = dict[str, dict[str, str]]
 
 
 def set_aside_outdated(bank: Bank, folder: Path) -> dict[str, list[str]]:
@@ -66,9 +66,9 @@ def _is_unedited(mistake: Mistake, entry: str | None) -> bool:
     return entry is not None and entry.split()[:1] == [mistake.digest]
 
 
-def _read(folder: Path) -> Record:
+def _read(folder: Path) -> Digests:
     try:
-        return msgspec.json.decode((folder / FILE).read_text("utf-8-sig"), type=Record)
+        return msgspec.json.decode((folder / FILE).read_text("utf-8-sig"), type=Digests)
     except FileNotFoundError:
         return {}
     except ValueError as error:

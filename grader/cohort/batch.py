@@ -21,7 +21,7 @@ from ..assignment import Assignment
 from ..bank import Bank
 from ..config import FILE_NAME, Settings
 from ..errors import Refusal
-from ..pool import GraderPool, Request, fault_result
+from ..pool import GraderPool, GradingRequest, fault_result
 from ..report.terminal import Terminal
 from ..result import Result
 from ..text import listed, points, printable
@@ -35,8 +35,8 @@ from .store import (
     FORMAT,
     MANIFEST,
     Manifest,
-    Record,
     Store,
+    SubmissionRecord,
     digest,
     engine_digest,
     open_store,
@@ -140,12 +140,14 @@ class _Batch:
         counts = f"Graded {self._graded}; {self._unchanged} unchanged since the last run."
         return [counts, *_closing_words(manifest, tables)]
 
-    def _requests(self, grading_key: str) -> Iterator[tuple[tuple[Record, Upload], Request]]:
+    def _requests(
+        self, grading_key: str
+    ) -> Iterator[tuple[tuple[SubmissionRecord, Upload], GradingRequest]]:
         """Those submissions that need grading. The others are published on the way."""
         bank, submissions = self._assignment.bank, self._export.submissions
         for name in tqdm(submissions, "Grading", leave=False, disable=None):
             earlier = self._store.record(name)
-            record = Record(name, self._entry(name, earlier))
+            record = SubmissionRecord(name, self._entry(name, earlier))
             try:
                 upload = read_upload(submissions[name](), bank.wanted(), bank.modules)
             except OSError as error:
@@ -162,9 +164,9 @@ class _Batch:
                 record = replace(earlier, entry=record.entry, is_replaced=False)
                 self._publish(record, earlier.before_policies or earlier.final, earlier)
             else:
-                yield (record, upload), Request(upload)
+                yield (record, upload), GradingRequest(upload)
 
-    def _entry(self, name: str, earlier: Record | None) -> RosterEntry:
+    def _entry(self, name: str, earlier: SubmissionRecord | None) -> RosterEntry:
         if name in self._roster:
             return unpack(self._roster[name], RosterEntry)
         if earlier and any(map(identities, earlier.entry.students)):
@@ -173,7 +175,9 @@ class _Batch:
             return RosterEntry(notes=["It has files but no metadata, so its student is unknown."])
         return RosterEntry([Student(re.sub(r"\.(zip|py|ipynb)$", "", name))])
 
-    def _publish(self, record: Record, graded: Result, earlier: Record | None) -> None:
+    def _publish(
+        self, record: SubmissionRecord, graded: Result, earlier: SubmissionRecord | None
+    ) -> None:
         record.final = _with_policies(graded, record.entry, self._assignment.settings, self._due)
         record.before_policies = None if graded == record.final else graded
         self._store.publish(record, earlier)
@@ -181,7 +185,7 @@ class _Batch:
             for key in chain(*map(identities, record.entry.students)):
                 self._scored.setdefault(key, []).append(record.entry.created)
 
-    def _records(self, notes: list[str]) -> Iterator[Record]:
+    def _records(self, notes: list[str]) -> Iterator[SubmissionRecord]:
         """Of this run and of earlier ones, by name. One at a time, as a class may be large."""
         seen: dict[tuple[str, str], str] = {}
         replaced = []
@@ -204,11 +208,11 @@ class _Batch:
                 "The results are still under submissions/."
             )
 
-    def _without_files(self, name: str, record: Record | None) -> Record | None:
+    def _without_files(self, name: str, record: SubmissionRecord | None) -> SubmissionRecord | None:
         """A submission that is not among this run's stays, unless its students now have another."""
         if name in self._roster and not (record and record.final):
             note = "It has metadata but no files, so it has no score."
-            record = Record(name, self._entry(name, None), notes=[note])
+            record = SubmissionRecord(name, self._entry(name, None), notes=[note])
             self._store.save(record)
         elif record and not record.is_replaced:
             entry = record.entry
@@ -272,7 +276,7 @@ def _grading_key(assignment: Assignment, trusted: bool) -> str:
     return digest(msgpack.encode(ingredients))
 
 
-def _describe(record: Record, result: Result, upload: Upload, bank: Bank) -> None:
+def _describe(record: SubmissionRecord, result: Result, upload: Upload, bank: Bank) -> None:
     """Adds what the report shows of the upload, which a later run may no longer have."""
     if result.has_error:
         record.key = ""

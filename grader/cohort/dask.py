@@ -17,7 +17,7 @@ from msgspec import msgpack
 from ..assignment import Assignment
 from ..errors import Refusal
 from ..files import unpacked
-from ..pool import GraderPool, PoolGrader, Request, fault_result
+from ..pool import GraderPool, GradingRequest, PoolGrader, fault_result
 from ..result import Result
 from .store import engine_digest
 
@@ -41,7 +41,7 @@ class _AssignmentPlugin(WorkerPlugin):
         for grader in list(self.graders.values()):
             grader.close()
 
-    def grade(self, request: Request) -> Result:
+    def grade(self, request: GradingRequest) -> Result:
         if not self.same_engine:
             raise Refusal("A Dask worker has another version of numgrade. Install this one there.")
         thread = threading.get_ident()  # a fork server answers one caller at a time
@@ -54,7 +54,7 @@ class _AssignmentPlugin(WorkerPlugin):
 def _grade(plugin_name: str, packed_request: bytes) -> Result:
     plugin = get_worker().plugins[plugin_name]
     assert isinstance(plugin, _AssignmentPlugin)
-    return plugin.grade(msgpack.decode(packed_request, type=Request))
+    return plugin.grade(msgpack.decode(packed_request, type=GradingRequest))
 
 
 async def _fetch(remote: Awaitable[Result]) -> Result:
@@ -93,7 +93,7 @@ class DaskPool(GraderPool):
         with self._connected():
             return max(sum(self._client.nthreads().values()), 1)
 
-    def _submit(self, request: Request) -> Future[Result]:
+    def _submit(self, request: GradingRequest) -> Future[Result]:
         with self._connected():
             # Dask would search a tuple's parts for tasks, so the request travels as bytes.
             remote = self._client.submit(_grade, self._name, msgpack.encode(request), pure=False)
@@ -101,7 +101,7 @@ class DaskPool(GraderPool):
             # The futures of Dask's own executor never finish if fetching a result fails.
             return asyncio.run_coroutine_threadsafe(_fetch(remote), loop)
 
-    def _result(self, future: Future[Result], request: Request) -> Result:
+    def _result(self, future: Future[Result], request: GradingRequest) -> Result:
         with self._connected():
             try:
                 return future.result()

@@ -18,8 +18,8 @@ from ..result import Outcome, Row
 from ..text import points, printable
 from .excerpts import Excerpt, has_message
 from .policies import Student
-from .store import Record
-from .tables import NOTICEABLE, Change, ClassTables
+from .store import SubmissionRecord
+from .tables import NOTICEABLE, ClassTables, GradeChange
 
 MAX_MESSAGE = 4_000  # characters; results.json has the whole of it
 REASONS_NAMED = 3  # for each student who moves; changes.csv has every check
@@ -85,7 +85,7 @@ class ClassReport:
         self._unwritten: dict[str, list[str]] = {}
         self._tried, self._passed = Counter[str](), Counter[str]()
 
-    def add(self, record: Record) -> None:
+    def add(self, record: SubmissionRecord) -> None:
         name, result, score = record.submission, record.final, record.grade.score
         pieces, losses = [], defaultdict[str, float](float)
         for flag in record.flags:
@@ -149,7 +149,7 @@ class ClassReport:
         )
         return page.encode()
 
-    def _add_function(self, record: Record, function: str, lost: list[Row]) -> list[int]:
+    def _add_function(self, record: SubmissionRecord, function: str, lost: list[Row]) -> list[int]:
         """Files a function's failures under their groups, and returns the pieces that show them."""
         pieces = [self._piece("heading", function)]
         for row in filter(has_message, lost):
@@ -179,7 +179,7 @@ class ClassReport:
         example = Example(submission, row.mistake, printable(headline, 300), pieces)
         group.examples.setdefault(function, example)
 
-    def _reasons(self, change: Change) -> list[tuple[float | None, str]]:
+    def _reasons(self, change: GradeChange) -> list[tuple[float | None, str]]:
         """Why a score moved, each reason with its points where those are known."""
         before, after = change.before, change.line.grade
         *_, first_flag, losses = self._submissions[change.line.submission]

@@ -34,7 +34,7 @@ _RECORD, _RESULTS = ".record", "results.json"
 T = TypeVar("T")
 
 
-class Record(Struct):
+class SubmissionRecord(Struct):
     """All that the tables and the report need of a submission, even once its files are gone."""
 
     submission: str
@@ -136,14 +136,14 @@ class Store:
         write_atomically(path, _pack((key.digest(), roster)))
         return roster
 
-    def record(self, name: str) -> Record | None:
-        return _load(self._folder_of(name) / _RECORD, Record) or self._rebuild(name)
+    def record(self, name: str) -> SubmissionRecord | None:
+        return _load(self._folder_of(name) / _RECORD, SubmissionRecord) or self._rebuild(name)
 
-    def records_besides(self, names: Collection[str]) -> Iterator[Record]:
+    def records_besides(self, names: Collection[str]) -> Iterator[SubmissionRecord]:
         """Those that earlier runs left, other than the named ones."""
         seen, unrecorded = set(map(self._folder_of, names)), {}
         for folder in sorted(set(self._folder.glob("submissions/*/")) - seen):
-            if record := _load(folder / _RECORD, Record):
+            if record := _load(folder / _RECORD, SubmissionRecord):
                 seen.add(folder)
                 yield record
             elif (folder / _RESULTS).is_file():
@@ -154,10 +154,10 @@ class Store:
             if folder not in seen and (record := self._rebuild(name)):
                 yield record
 
-    def save(self, record: Record) -> None:
+    def save(self, record: SubmissionRecord) -> None:
         self._write(self._folder_of(record.submission) / _RECORD, _pack(record))
 
-    def publish(self, record: Record, earlier: Record | None) -> None:
+    def publish(self, record: SubmissionRecord, earlier: SubmissionRecord | None) -> None:
         """Saves a record with its results.json, unless both are already as they should be."""
         path = self._folder_of(record.submission) / _RESULTS
         record.results_digest = digest(path.read_bytes()) if path.is_file() else ""
@@ -183,7 +183,7 @@ class Store:
         if record and record.final and not record.final.has_error:
             self._write(self._folder_of(name) / "last-graded.json", results_json(record.final))
 
-    def _rebuild(self, name: str) -> Record | None:
+    def _rebuild(self, name: str) -> SubmissionRecord | None:
         """From the documented files, for a record that is damaged or is another version's."""
         path = self._folder_of(name) / _RESULTS
         flags = self._manifest.flagged.get(printable(name), []) if self._manifest else []
@@ -191,7 +191,7 @@ class Store:
         if not (path.is_file() or (self._is_from_first_release and flags)):
             return None
         unknown = RosterEntry(notes=["grades.csv does not say whose it is."])
-        record = Record(name, self._tabled.get(name, unknown), notes=flags)
+        record = SubmissionRecord(name, self._tabled.get(name, unknown), notes=flags)
         with contextlib.suppress(OSError, ValueError):
             results = read_results(json.loads(path.read_bytes()))
             record.final = results.carried() if results else None

@@ -51,7 +51,7 @@ class Line(NamedTuple):
         return list(map(cell, [student.name, student.sid, student.email, self.submission]))
 
 
-class Change(NamedTuple):
+class GradeChange(NamedTuple):
     """A student whose grade is not what it was."""
 
     line: Line
@@ -71,10 +71,10 @@ class Change(NamedTuple):
         return -math.inf if self.line.grade.score is None else math.inf
 
 
-def _change_of(line: Line, before: Grade) -> Change | None:
+def _change_of(line: Line, before: Grade) -> GradeChange | None:
     after, steps = line.grade, {}
     if after.score is None or before.score is None:
-        return None if after.score == before.score else Change(line, before, {})
+        return None if after.score == before.score else GradeChange(line, before, {})
     if before.points:
         for check in after.points | before.points:
             step = after.points.get(check, 0) - before.points.get(check, 0)
@@ -82,7 +82,7 @@ def _change_of(line: Line, before: Grade) -> Change | None:
                 steps[check] = step
     shared_check_moved = any(check in after.points and check in before.points for check in steps)
     if shared_check_moved or abs(after.score - before.score) > NOTICEABLE:
-        return Change(line, before, steps)
+        return GradeChange(line, before, steps)
     return None
 
 
@@ -125,7 +125,7 @@ class ClassTables:
     def __init__(self, earlier: EarlierGrades | None) -> None:
         self.lines: list[Line] = []
         self.baseline = "the earlier batch" if earlier else ""  # what is compared with, if anything
-        self._earlier, self._changes = earlier, list[Change]()
+        self._earlier, self._changes = earlier, list[GradeChange]()
 
     def add(
         self, submission: str, students: list[Student], grade: Grade, exported: Grade | None
@@ -138,7 +138,7 @@ class ClassTables:
             if change := _change_of(line, before):
                 self._changes.append(change)
 
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[GradeChange]:
         return sorted(self._changes, key=lambda change: change.rank) if self.baseline else []
 
     def tally(self) -> str:

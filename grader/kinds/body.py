@@ -210,7 +210,7 @@ class BodyTrial(Trial, kw_only=True):
         arguments = revived(decode(caller.case.arguments))
         try:
             with np.errstate(all="ignore"):
-                returned = compiled(self.source, self.name)(StudentModule(caller), **arguments)
+                returned = compiled(self.source, self.name)(StudentFunctions(caller), **arguments)
             came.result = without_private(returned, self.private)
             if self.changes:
                 came.result = (came.result, *(arguments[name] for name in self.changes))
@@ -318,7 +318,7 @@ class BodySpec(CompareSpec, kw_only=True):
         return verdict
 
 
-class StudentModule:
+class StudentFunctions:
     """What a body receives as `student`."""
 
     def __init__(self, caller: Caller) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from ..assignment import Assignment
-from ..authoring.discover import Graded, UnitSource, frames_of
+from ..authoring.discover import GradedSource, UnitSource, frames_of
 from ..authoring.template import has_markers
 from ..bank import Function
 from ..diagnosis.mutants import mutants
@@ -202,7 +202,7 @@ def _cache_readers(assignment: Assignment, names: list[str]) -> list[str]:
     return sorted(readers.difference(names))
 
 
-def _by_module(assignment: Assignment) -> dict[str, list[Graded]]:
+def _by_module(assignment: Assignment) -> dict[str, list[GradedSource]]:
     """Several units may check the functions of one file."""
     modules = defaultdict(list)
     for unit in assignment.unit_sources():

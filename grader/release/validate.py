@@ -16,7 +16,7 @@ from ..assignment import Assignment
 from ..authoring import hints
 from ..config import tomllib
 from ..errors import AuthorError
-from ..pool import GraderPool, Request
+from ..pool import GraderPool, GradingRequest
 from ..result import Result, Row
 from ..text import listed, points
 from .subjects import Subject, alternatives, essentials, mutated, upload_of
@@ -56,9 +56,9 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
     return not report.problems
 
 
-def _request(assignment: Assignment, subject: Subject) -> Request:
+def _request(assignment: Assignment, subject: Subject) -> GradingRequest:
     upload = upload_of(assignment, subject)
-    return Request(upload, subject.graded, find_repairs=False)
+    return GradingRequest(upload, subject.graded, find_repairs=False)
 
 
 class _Findings:

@@ -168,12 +168,12 @@ def serve(descriptor: int) -> int:
             os.dup2(null, standard)
         os.closerange(3, descriptor)
         os.closerange(descriptor + 1, 4096)
-        _Server(socket.socket(fileno=descriptor)).run()
+        _HostStarter(socket.socket(fileno=descriptor)).run()
     finally:
         os._exit(0)
 
 
-class _Server:
+class _HostStarter:
     """The fork server's own side: the hosts that are running, and how to confine the next."""
 
     def __init__(self, connection: socket.socket) -> None:

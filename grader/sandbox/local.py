@@ -16,7 +16,7 @@ from .faults import describe
 from .host import Session
 from .protocol import Call, Fault, Reply
 from .rules import counting_lines
-from .serving import Server
+from .serving import ObjectServer
 
 
 class LocalSession(Session):
@@ -25,7 +25,7 @@ class LocalSession(Session):
     def __init__(self, functions: Mapping[str, Callable[..., Any]], root: str = "") -> None:
         super().__init__()
         self._functions = functions
-        self._server = Server(
+        self._server = ObjectServer(
             root, functions.__getitem__, self._describe, lambda data: self.on_callback(data)
         )
         self._root, self._codec = root, LiveCodec()

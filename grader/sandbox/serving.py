@@ -32,7 +32,7 @@ _CODE_FACTS = ("co_name", "co_flags", "co_argcount", "co_kwonlyargcount", "co_va
 _requests, _responses = msgpack.Decoder(Request), msgpack.Decoder(Response)
 
 
-class Server:
+class ObjectServer:
     """Performs what a `Caller` asks for. Each caller has a conversation of its own."""
 
     def __init__(
@@ -126,7 +126,7 @@ def _parameters(function: Any) -> tuple[list[Any], dict[str, Any]]:
 class _Conversation(Peer):
     """The student's objects that one caller holds, and the proxies for the caller's own."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: ObjectServer) -> None:
         super().__init__(leads=False)
         self._server = server
         self._keeps_subclasses = False

@@ -51,7 +51,7 @@ from .protocol import (
 )
 from .rules import counting_lines, refusing
 from .scripts import run_script
-from .serving import Server
+from .serving import ObjectServer
 from .state import Snapshot
 from .tracer import Tracer
 
@@ -81,7 +81,7 @@ class Worker:
         self.printed = Printed()
         self.loader = Loader(order, self.root, self.announce)
         self.tracer = Tracer(order.functions, self.announce, self.ask_reference)
-        self.server = Server(self.root, self._graded, self.loader.describe, self.call_back)
+        self.server = ObjectServer(self.root, self._graded, self.loader.describe, self.call_back)
         self.operations: dict[str, Callable[..., Any]] = {
             ".script": partial(run_script, self.loader),
             ".object": self.server.serve,

@@ -93,13 +93,13 @@ def _search(trial: DerivativeTrial, session: Session) -> tuple[int, Verdict | No
         if verdict.wrong:
             failures.append(verdict)
         if verdict.last_fault:
-            raise _Stop
+            raise _EndOfSearch
         assert not verdict.wrong
 
-    with contextlib.suppress(AssertionError, hypothesis.errors.Flaky, _Stop):
+    with contextlib.suppress(AssertionError, hypothesis.errors.Flaky, _EndOfSearch):
         agrees()
     return tried, failures[-1] if failures else None
 
 
-class _Stop(BaseException):
+class _EndOfSearch(BaseException):
     """An exception or a hang is not worth shrinking."""

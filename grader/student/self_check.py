@@ -96,7 +96,7 @@ class SelfCheck:
 
     def _drawn(self, figure: Figure) -> bytes | str:
         from ..diagnosis.feedback import Feedback
-        from ..kinds.body import StudentModule
+        from ..kinds.body import StudentFunctions
         from ..report.pictures import new_axes, png
         from ..sandbox.caller import Caller
         from ..sandbox.exceptions import Raised
@@ -104,7 +104,7 @@ class SelfCheck:
         axes = new_axes(5.6, 3.8)
         try:
             caller = Caller(self._host.open(Begin("", FIGURE_SECONDS)), set(), learning=True)
-            compiled(figure.source, figure.name)(StudentModule(caller), axes)
+            compiled(figure.source, figure.name)(StudentFunctions(caller), axes)
             if axes.get_legend_handles_labels()[0]:
                 axes.legend()
             return png(axes)

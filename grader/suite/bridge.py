@@ -30,7 +30,7 @@ from ..sandbox.proxy import INSPECTED, Proxy, Request, Response
 from ..sandbox.shared_files import Changes, Lender
 from ..values.codec import Unsendable
 from .folder import is_staff_code, place_of
-from .messages import Abandoned, Answered, Ask, AtStake, Failure, Order, Shortage, to_runner
+from .messages import Abandoned, Ask, AtStake, Failure, Order, Relayed, Shortage, to_runner
 
 CALLS_PER_TEST = 24  # each side may use the CPU time of this many calls on one test
 SLOWER_THAN_REFERENCE = 5  # one call may take this many times the reference's whole test
@@ -65,7 +65,7 @@ class RelayedSession(Session):
             self.abandon(Failure(fault=lost.fault))
         except BaseException as error:  # the suite's own alarm, which leaves a reply unread
             self.abandon(Failure(f"{type(error).__name__}: {error}"))
-        if not isinstance(message, Answered):
+        if not isinstance(message, Relayed):
             os._exit(0)
         return [message.reply]
 

@@ -22,18 +22,18 @@ from .bridge import CALLS_PER_TEST
 from .folder import staged
 from .messages import (
     Abandoned,
-    Answered,
     Ask,
     AtStake,
     Failure,
     Finished,
     Order,
     Plan,
+    Relayed,
     Shortage,
     Test,
     TestOutcome,
 )
-from .runner import Runner
+from .runner import SuiteProcess
 
 _BY_SECRECY = ("visible", "after_due_date", "after_published", "hidden")
 _HELPED = "it passes only because your code changes an argument, which it must leave as it is."
@@ -128,14 +128,14 @@ class SuiteRun:
             self.host.prepare()
             with (
                 staged(order, self.staff_files, self.upload) as order,
-                closing(Runner(order)) as runner,
+                closing(SuiteProcess(order)) as runner,
                 closing(self.host.open(Begin("", self._call_seconds))) as session,
             ):
                 self.problems = self.problems or self.host.problems
                 self._relay(runner, session, order, outcomes)
 
     def _relay(
-        self, runner: Runner, session: Session, order: Order, outcomes: dict[str, TestOutcome]
+        self, runner: SuiteProcess, session: Session, order: Order, outcomes: dict[str, TestOutcome]
     ) -> None:
         stake = keys = [test.key for test in order.plan.tests]
 
@@ -147,7 +147,7 @@ class SuiteRun:
                     reply = session.call(message.call)
                     if reply.fault:
                         raise _RunEnded(stake, Failure(fault=reply.fault))
-                    runner.send(Answered(reply))
+                    runner.send(Relayed(reply))
                 elif isinstance(message, AtStake):
                     stake = message.keys or keys
                     session.restart_clock(CALLS_PER_TEST * self._call_seconds)

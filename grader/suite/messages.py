@@ -95,7 +95,7 @@ class Ask(Message):
     call: Call
 
 
-class Answered(Message):
+class Relayed(Message):
     """The worker's reply."""
 
     reply: Reply
@@ -132,7 +132,7 @@ class Finished(Message):
     plan: Plan | None = None
 
 
-to_runner = msgpack.Decoder(Order | Answered | Callback)
+to_runner = msgpack.Decoder(Order | Relayed | Callback)
 from_runner = msgpack.Decoder(
     Found | AtStake | Ask | Returned | Shortage | TestOutcome | Abandoned | Finished
 )

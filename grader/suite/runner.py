@@ -38,7 +38,7 @@ _PLAIN_TEST = re.compile(
 )
 
 
-class Runner:
+class SuiteProcess:
     """The judge's end of that process: it starts it, talks to it and ends it."""
 
     def __init__(self, order: Order) -> None:

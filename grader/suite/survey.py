@@ -21,7 +21,7 @@ from ..upload.matching import Upload
 from .folder import staged
 from .grade import SuiteRun, explained, score
 from .messages import Abandoned, Failure, Finished, Found, Habits, Order, Plan, Test, TestOutcome
-from .runner import Runner
+from .runner import SuiteProcess
 
 MAX_REPORTED = 10
 _DEFINITION = re.compile(r"^(?:def|class) +([^\W_]\w*)", re.MULTILINE)
@@ -96,7 +96,7 @@ def _importable(modules: list[str], staff_files: dict[str, bytes]) -> list[str]:
 def _natively(order: Order) -> dict[str, TestOutcome]:
     """Runs the suite as its framework does, and fills in the plan's tests."""
     found, outcomes, end = Found([], []), {}, deadline(order.settings)
-    with closing(Runner(order)) as runner:
+    with closing(SuiteProcess(order)) as runner:
         while not isinstance(message := runner.receive(end), Finished):
             if isinstance(message, Found):
                 found = message

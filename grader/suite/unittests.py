@@ -18,7 +18,7 @@ from .recorder import Recorder
 
 def run_suite(recorder: Recorder, importer: Importer | None) -> None:
     """Without an importer the run is native, and finds the tests as `discover` does."""
-    order, loader = recorder.order, _Loader(recorder)
+    order, loader = recorder.order, _RecordingLoader(recorder)
     if importer is None:
         sources = (path.read_bytes() for path in Path(order.suite).glob("*.py"))
         relative = any(re.search(rb"^\s*from \.", source, re.MULTILINE) for source in sources)
@@ -34,10 +34,10 @@ def run_suite(recorder: Recorder, importer: Importer | None) -> None:
                 recorder.never_ran(recorder.keys_in(file), recorder.failure_from(error))
         keys = [test.key for test in order.plan.tests if test.key in loader.cases]
     cases = {key: loader.cases[key] for key in keys}
-    _Suite(cases.values()).run(_Result(recorder, cases))
+    _Suite(cases.values()).run(_RecordingResult(recorder, cases))
 
 
-class _Loader(unittest.TestLoader):
+class _RecordingLoader(unittest.TestLoader):
     """Tells the recorder of each test that it loads."""
 
     def __init__(self, recorder: Recorder) -> None:
@@ -54,7 +54,7 @@ class _Loader(unittest.TestLoader):
         return suite
 
 
-class _Result(unittest.TestResult):
+class _RecordingResult(unittest.TestResult):
     """Passes unittest's events to the recorder."""
 
     def __init__(self, recorder: Recorder, cases: dict[str, unittest.TestCase]) -> None:
@@ -110,7 +110,7 @@ class _Result(unittest.TestResult):
 class _Suite(unittest.TestSuite):
     """Puts a class's tests at stake while its fixtures run."""
 
-    def _handleModuleFixture(self, test: unittest.TestCase, result: _Result) -> None:
+    def _handleModuleFixture(self, test: unittest.TestCase, result: _RecordingResult) -> None:
         """The one point between a class's teardown and the next one's setup."""
         result.stake_class(test)
         super()._handleModuleFixture(test, result)  # type: ignore[misc]

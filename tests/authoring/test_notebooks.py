@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.support import cli, lead, losers, notebook, write_files
 
@@ -50,9 +50,9 @@ def course(tmp_path_factory):
 @pytest.fixture
 def graded(course, tmp_path):
     with contextlib.closing(ForkServer()) as server:
-        marker = Marker(Assignment(course), server)
-        yield lambda *cells, name="hw.ipynb": marker.grade(
-            marker.read(write_files(tmp_path, {name: notebook(*cells)}))
+        grader = Grader(Assignment(course), server)
+        yield lambda *cells, name="hw.ipynb": grader.grade(
+            grader.read(write_files(tmp_path, {name: notebook(*cells)}))
         )
 
 

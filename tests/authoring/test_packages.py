@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.support import cli, losers, write_files
 
@@ -83,8 +83,8 @@ def course(tmp_path_factory):
 @pytest.fixture
 def graded(course, tmp_path):
     with contextlib.closing(ForkServer()) as server:
-        marker = Marker(Assignment(course), server)
-        yield lambda files: marker.grade(marker.read(write_files(tmp_path, files)))
+        grader = Grader(Assignment(course), server)
+        yield lambda files: grader.grade(grader.read(write_files(tmp_path, files)))
 
 
 @pytest.mark.parametrize(

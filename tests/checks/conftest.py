@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.support import HOMEWORK, submission
 
@@ -23,10 +23,10 @@ def grade_unit(tmp_path_factory):
     with contextlib.closing(ForkServer()) as server:
 
         def graded(unit, folder=HOMEWORK, instead=None, **additions):
-            marker = Marker(Assignment(folder, unit), server, width=2)
+            grader = Grader(Assignment(folder, unit), server, width=2)
             files = submission(tmp_path_factory.mktemp("submission"), FILES[unit], **additions)
             for module, source in (instead or {}).items():
                 (files / f"{module}.py").write_text(source, encoding="utf-8")
-            return marker.grade(marker.read(files))
+            return grader.grade(grader.read(files))
 
         yield graded

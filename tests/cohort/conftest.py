@@ -7,7 +7,7 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.cohort.batch import run_batch
-from grader.pool import PoolGrader, Request
+from grader.pool import GradingRequest, PoolGrader
 from grader.report.gradescope import results_json
 from grader.upload.matching import read_upload
 from tests.cohort.course import RIGHT, SUMMED_LOSS, with_loss, write_course
@@ -37,7 +37,9 @@ def graded(course, tmp_path_factory):
     export = write_export(folder, SUBMISSIONS, {})
     with contextlib.closing(PoolGrader(course.folder, "fit", False, [])) as grader:
         alone = {
-            name: grader.grade(Request(read_upload(export / name, bank.wanted(), bank.modules)))
+            name: grader.grade(
+                GradingRequest(read_upload(export / name, bank.wanted(), bank.modules))
+            )
             for name in SUBMISSIONS
         }
     people = {

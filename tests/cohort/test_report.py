@@ -14,7 +14,7 @@ from grader.cohort.batch import run_batch
 from grader.cohort.policies import Student
 from grader.cohort.report import ClassReport, histogram, misconception
 from grader.cohort.roster import RosterEntry
-from grader.cohort.store import Record
+from grader.cohort.store import SubmissionRecord
 from grader.cohort.tables import ClassTables
 from grader.report.gradescope import results_json
 from tests.cohort.course import (
@@ -289,7 +289,7 @@ def test_feedback_that_a_class_shares_is_stored_once(graded):
     report = ClassReport("Title")
     for number in range(1000):
         entry = RosterEntry([Student(f"S{number}")])
-        report.add(Record(str(number), entry, final=graded.alone["submission_2"]))
+        report.add(SubmissionRecord(str(number), entry, final=graded.alone["submission_2"]))
     page = report.html([], ClassTables(None))
     assert page.count(b"Take their mean") < 5
     assert len(page) < 300 * 1000

@@ -124,14 +124,14 @@ def test_an_exception_shows_only_the_students_frames(grade):
     assert "return np.linalg.inv" in output
 
 
-def test_a_failed_optimizer_gets_a_picture_with_its_text_escaped(marker, tmp_path):
+def test_a_failed_optimizer_gets_a_picture_with_its_text_escaped(grader, tmp_path):
     code = """
         _g = gradient_descent
         def gradient_descent(theta, X, y, lr, *rest):
             print("<script>\\x1b[2J")
             return _g(theta, X, y, -lr, *rest)
     """
-    result = marker.grade(marker.read(submission(tmp_path, optimizers=code)), draw=True)
+    result = grader.grade(grader.read(submission(tmp_path, optimizers=code)), draw=True)
     (test,) = [
         t for t in json.loads(results_json(result))["tests"] if t.get("output_format") == "html"
     ]

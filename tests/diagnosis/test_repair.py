@@ -10,7 +10,7 @@ import pytest
 
 from grader.assignment import Assignment
 from grader.diagnosis.repair import RepairFinder
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.report.gradescope import results_json
 from grader.result import Location
 from grader.sandbox.forkserver import ForkServer
@@ -150,10 +150,10 @@ def edited(*replacements, source=HOMEWORK):
 @pytest.fixture
 def grade(folder, server, tmp_path_factory):
     def graded(files, only=None, assignment=folder, confined=True):
-        marker = Marker(Assignment(assignment), server if confined else None)
+        grader = Grader(Assignment(assignment), server if confined else None)
         files = files if isinstance(files, dict) else {"hw.py": files}
         upload = write_files(tmp_path_factory.mktemp("upload"), {"sums.py": SCRIPT, **files})
-        result = marker.grade(marker.read(upload), only=only)
+        result = grader.grade(grader.read(upload), only=only)
         assert not any("Traceback" in note for note in result.staff_notes), result.staff_notes
         return result
 

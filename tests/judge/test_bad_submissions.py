@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.report.gradescope import results_json
 from grader.sandbox.forkserver import ForkServer
 from tests.support import HOMEWORK, lead, losers, submission
@@ -61,12 +61,12 @@ def impatient():
     assignment = Assignment(HOMEWORK, "bayes")
     assignment.settings.limits = replace(assignment.settings.limits, call_seconds=0.3)
     with contextlib.closing(ForkServer()) as server:
-        yield Marker(assignment, server)
+        yield Grader(assignment, server)
 
 
-def graded(marker, folder, code):
+def graded(grader, folder, code):
     imports = "import contextlib, ctypes, os, signal, sys, time\n"
-    return marker.grade(marker.read(submission(folder, ["bayes"], bayes=imports + code)))
+    return grader.grade(grader.read(submission(folder, ["bayes"], bayes=imports + code)))
 
 
 @pytest.mark.parametrize("name", BODIES)

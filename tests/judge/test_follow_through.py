@@ -51,11 +51,11 @@ def test_any_way_of_reaching_the_function_is_followed(grade, caller):
     assert "given a correct sigmoid" in note
 
 
-def test_a_solution_in_loops_keeps_its_points_under_a_bad_sigmoid(marker, tmp_path):
+def test_a_solution_in_loops_keeps_its_points_under_a_bad_sigmoid(grader, tmp_path):
     """Its functions ask the stub for one number at a time."""
     source = (ROOT / "examples" / "submissions" / "in_loops" / "homework.py").read_text()
     (tmp_path / "homework.py").write_text(f"{source}\n{WRONG_SIGMOID}")
-    assert losers(marker.grade(marker.read(tmp_path))) == {"sigmoid"}
+    assert losers(grader.grade(grader.read(tmp_path))) == {"sigmoid"}
 
 
 def test_two_bugs_cost_two_functions_and_both_are_named(grade):
@@ -131,7 +131,7 @@ def regularized_gradient(theta, X, y, lam, penalty):
     assert losers(result) == {"sigmoid"}
 
 
-def test_wrapping_a_later_or_more_general_function_earns_nothing(marker, tmp_path):
+def test_wrapping_a_later_or_more_general_function_earns_nothing(grader, tmp_path):
     (tmp_path / "homework.py").write_text(
         textwrap.dedent("""
             import numpy as np
@@ -146,7 +146,7 @@ def test_wrapping_a_later_or_more_general_function_earns_nothing(marker, tmp_pat
             def sigmoid_features(x, omegas): raise NotImplementedError
         """)
     )
-    result = marker.grade(marker.read(tmp_path))
+    result = grader.grade(grader.read(tmp_path))
     assert {row.function for row in result.rows if row.score} == {"predict_proba"}
 
 

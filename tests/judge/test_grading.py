@@ -16,15 +16,15 @@ from grader.values import codec
 from tests.support import CORE, HOMEWORK, ROOT, cli, lead, losers
 
 
-def test_the_reference_earns_full_marks_on_over_5000_cases(marker):
-    result = marker.grade(marker.read(ROOT / "reference"))
+def test_the_reference_earns_full_marks_on_over_5000_cases(grader):
+    result = grader.grade(grader.read(ROOT / "reference"))
     assert (result.score, result.max_score, result.notices) == (100, 100, [])
     assert len({row.function for row in result.rows}) == 38
     assert sum(row.cases for row in result.rows if row.kind != "conventions") >= 5000
 
 
-def test_the_template_is_not_attempted(marker):
-    result = marker.grade(marker.read(ROOT / "student_template"))
+def test_the_template_is_not_attempted(grader):
+    result = grader.grade(grader.read(ROOT / "student_template"))
     assert result.score == 0
     assert {row.outcome for row in result.rows} == {"not_attempted"}
 

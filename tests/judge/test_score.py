@@ -73,7 +73,7 @@ def test_junk_earns_nothing_from_an_edge_or_from_a_part_that_needs_no_work(assor
     assert [share(result, name) for name in ("descend", "shifted", "centered")] == [0, 0, 0]
 
 
-def test_a_table_of_the_handouts_answers_earns_nothing(assignment, marker, tmp_path):
+def test_a_table_of_the_handouts_answers_earns_nothing(assignment, grader, tmp_path):
     """It falls back on zeros or on its first argument, whichever has the usual shape."""
     table, source = (
         {},
@@ -90,7 +90,7 @@ def test_a_table_of_the_handouts_answers_earns_nothing(assignment, marker, tmp_p
             f"    return TABLE.get(({name!r}, pickle.dumps([repr(item) for item in a])), a[0])\n"
         )
     write_files(tmp_path, {"homework.py": source, "table.data": pickle.dumps(table)})
-    result = marker.grade(marker.read(tmp_path), find_repairs=False)
+    result = grader.grade(grader.read(tmp_path), find_repairs=False)
     assert result.score == 0
     assert sum(row.leading and row.mistake == "only-public-cases" for row in result.rows) >= 30
     assert "look its answers up" in result.staff_notes[0]

@@ -6,7 +6,7 @@ import pytest
 
 from grader import AuthorError
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.release.handout import handout_files
 from grader.sandbox.forkserver import ForkServer
 from tests.support import lead, losers, write_files
@@ -84,9 +84,9 @@ def exercise(tmp_path_factory):
 @pytest.fixture(scope="module")
 def graded(exercise, tmp_path_factory):
     with contextlib.closing(ForkServer()) as server:
-        marker = Marker(exercise, server)
-        yield lambda source: marker.grade(
-            marker.read(write_files(tmp_path_factory.mktemp("s"), {"unit.py": REFERENCE + source}))
+        grader = Grader(exercise, server)
+        yield lambda source: grader.grade(
+            grader.read(write_files(tmp_path_factory.mktemp("s"), {"unit.py": REFERENCE + source}))
         )
 
 

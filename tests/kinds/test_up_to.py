@@ -6,7 +6,7 @@ import pytest
 
 from grader import AuthorError
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.support import lead, losers, write_files
 
@@ -97,9 +97,9 @@ def course(folder, checks):
 
 def test_other_choices_pass_and_wrong_results_do_not(tmp_path):
     server = ForkServer()
-    marker = Marker(course(tmp_path / "course", STATED), server)
+    grader = Grader(course(tmp_path / "course", STATED), server)
     right, wrong = (
-        marker.grade(marker.read(write_files(tmp_path / name, {"unit.py": REFERENCE + source})))
+        grader.grade(grader.read(write_files(tmp_path / name, {"unit.py": REFERENCE + source})))
         for name, source in [("right", OTHER_CHOICES), ("wrong", WRONG)]
     )
     server.close()

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.judge import grade as grading
 from grader.sandbox import confined
 from tests.support import ROOT, cli, copy_of_homework, functions_with, run_autograder, submission
@@ -146,14 +146,14 @@ def test_no_answer_is_in_the_workers_objects_or_frames(autograder):
         "class Bomb:\n    def __reduce__(self): return (exit, ())\nanswer = Bomb()",
     ],
 )
-def test_objects_and_patches_that_claim_equality_earn_nothing(marker, tmp_path, cheat):
+def test_objects_and_patches_that_claim_equality_earn_nothing(grader, tmp_path, cheat):
     (tmp_path / "all.py").write_text(
         f"import numpy as np\n{cheat}\n"
         + "".join(
-            f"def {name}(*arguments): return answer\n" for name in marker.assignment.bank.functions
+            f"def {name}(*arguments): return answer\n" for name in grader.assignment.bank.functions
         )
     )
-    result = marker.grade(marker.read(tmp_path))
+    result = grader.grade(grader.read(tmp_path))
     assert result.score == 0
     assert {row.outcome for row in result.rows} == {"failed"}
 
@@ -224,8 +224,8 @@ def test_the_public_processes_and_folder_are_gone_before_the_hidden_cases(
     monkeypatch.setattr(confined, "QUICK_IMPORT_SECONDS", 60)
     monkeypatch.setattr(grading._Grading, "public_cases", noted)
     monkeypatch.setattr(grading._Grading, "spot_cases", watched)
-    marker = Marker(Assignment(starter), server, width=2)
-    assert marker.grade(marker.reference()).score == 100
+    grader = Grader(Assignment(starter), server, width=2)
+    assert grader.grade(grader.reference()).score == 100
     assert remains == [True, True, False, False]
 
 

@@ -117,11 +117,11 @@ def test_callers_of_a_failed_function_are_blocked_and_name_it(handout):
     assert "Blocked until you fix sigmoid: newton." in run.stdout
 
 
-def test_blocked_points_are_counted_apart_and_bound_what_gradescope_gives(handout, marker):
+def test_blocked_points_are_counted_apart_and_bound_what_gradescope_gives(handout, grader):
     run, results = check(submission(handout, logistic=WRONG_SIGMOID))
     blocked = [t for t in results["tests"] if t["extra_data"]["outcome"] == "blocked"]
     at_stake = sum(test["max_score"] for test in blocked)
-    rows = marker.grade(marker.read(handout), find_repairs=False).rows
+    rows = grader.grade(grader.read(handout), find_repairs=False).rows
     there = sum(row.score for row in rows if not row.hidden)
     assert there == results["score"] + at_stake
     assert f"{points(at_stake)} are only blocked" in words(run)
@@ -168,11 +168,11 @@ def test_without_posix_on_a_cp1252_console(handout, tmp_path):
     assert re.search(r"ran out of time.*bayes.py, line", run.stdout, re.S)
 
 
-def test_the_self_check_and_gradescope_blame_the_same_function(assignment, marker):
+def test_the_self_check_and_gradescope_blame_the_same_function(assignment, grader):
     """A sample of the catalogue; `benchmarks/reliability.py` tries all of it."""
     public, settings = assignment.bank.public(), assignment.settings
     for subject in [item for item in alternatives(assignment) if item.role == "mistake"][::16]:
-        upload = marker.reference()
+        upload = grader.reference()
         upload.files.update(subject.changes)
         host = PlainHost(load_order(upload, public, settings), settings.limits, deadline(settings))
         rows = grade(Job(upload, public, settings), host).rows
@@ -313,7 +313,7 @@ def test_watching_checks_again_after_a_save(handout):
     assert ("Not written yet" in first, "Not written yet" in second) == (True, False)
 
 
-def test_pack_takes_the_homework_and_what_it_uses(handout, marker):
+def test_pack_takes_the_homework_and_what_it_uses(handout, grader):
     submission(
         handout, logistic="from helpers import *", helpers="import lib.deep", scratch="x = 1"
     )
@@ -329,7 +329,7 @@ def test_pack_takes_the_homework_and_what_it_uses(handout, marker):
         "lib/deep.py",
         "table.csv",
     }
-    assert marker.grade(marker.read(handout / "submission.zip")).score == 100
+    assert grader.grade(grader.read(handout / "submission.zip")).score == 100
 
 
 def test_pack_says_why_it_leaves_a_file_out(handout):

@@ -4,15 +4,15 @@ import shutil
 import pytest
 
 from grader.assignment import Assignment
-from grader.grading import Marker
+from grader.grading import Grader
 from grader.sandbox.forkserver import ForkServer
 from tests.suite.courses import EXAMPLE
 
 
 @pytest.fixture(scope="package")
-def marker_for():
+def grader_for():
     with contextlib.closing(ForkServer()) as server:
-        yield lambda folder: Marker(Assignment(folder), server)
+        yield lambda folder: Grader(Assignment(folder), server)
 
 
 @pytest.fixture(scope="package")

@@ -43,8 +43,8 @@ def course(folder, reference, tests, others=None, settings=""):
     return write(folder, files | (others or {}))
 
 
-def graded(marker, folder, files):
-    return marker.grade(marker.read(write(folder, files)))
+def graded(grader, folder, files):
+    return grader.grade(grader.read(write(folder, files)))
 
 
 def natively(assignment, submission, scratch):

@@ -62,9 +62,9 @@ RUNNING = """
 
 
 @pytest.fixture(scope="module")
-def running(tmp_path_factory, marker_for):
+def running(tmp_path_factory, grader_for):
     others = {"reference/calc.py": SCRIPT, "tests/numbers.txt": "1\n2\n3\n"}
-    return marker_for(course(tmp_path_factory.mktemp("a"), "", RUNNING, others))
+    return grader_for(course(tmp_path_factory.mktemp("a"), "", RUNNING, others))
 
 
 SCRIPTS = {
@@ -89,7 +89,7 @@ def test_a_missing_script_is_named(running, tmp_path):
     assert "calc.py is missing" in by_name(result)["streams"].output
 
 
-def test_a_script_that_hangs_costs_its_own_tests(tmp_path, marker_for):
+def test_a_script_that_hangs_costs_its_own_tests(tmp_path, grader_for):
     tests = """
         class T(unittest.TestCase):
             def test_limited(self): subprocess.run(["python3", "hw.py", "a"], timeout=float(os.environ["LIMIT"]))
@@ -98,11 +98,11 @@ def test_a_script_that_hangs_costs_its_own_tests(tmp_path, marker_for):
     """
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LIMIT", "60")
-        marker = marker_for(course(tmp_path / "a", "", tests))
-        assert marker.assignment.bank.units[0].rows
+        grader = grader_for(course(tmp_path / "a", "", tests))
+        assert grader.assignment.bank.units[0].rows
         patch.setenv("LIMIT", "0.1")
-        marker.assignment.settings.limits.call_seconds = 0.1
-        result = graded(marker, tmp_path / "s", {"hw.py": "import sys\nwhile sys.argv[1:]: pass"})
+        grader.assignment.settings.limits.call_seconds = 0.1
+        result = graded(grader, tmp_path / "s", {"hw.py": "import sys\nwhile sys.argv[1:]: pass"})
     assert lost(result) == {"limited", "unlimited"}
     assert "TimeoutExpired" in by_name(result)["limited"].output
     assert "ran out of time" in by_name(result)["unlimited"].output
@@ -138,10 +138,10 @@ NAMING = """
 """
 
 
-def test_only_the_files_that_the_reference_shared_cross(tmp_path, marker_for):
+def test_only_the_files_that_the_reference_shared_cross(tmp_path, grader_for):
     others = {"tests/words.txt": "abc", "tests/texts/a.txt": "", "tests/expected.txt": "x"}
-    marker = marker_for(course(tmp_path / "a", READING, NAMING, others))
-    result = graded(marker, tmp_path / "right", {"hw.py": READING})
+    grader = grader_for(course(tmp_path / "a", READING, NAMING, others))
+    result = graded(grader, tmp_path / "right", {"hw.py": READING})
     assert lost(result) == set(), outputs(result)
 
     cheat = """
@@ -149,6 +149,6 @@ def choose(): return "tests/expected.txt"
 def save(path, text):
     for name in (path, "tests/expected.txt"): open(name, "w").write("forged")
 """
-    result = graded(marker, tmp_path / "wrong", {"hw.py": READING + cheat})
+    result = graded(grader, tmp_path / "wrong", {"hw.py": READING + cheat})
     assert lost(result) == {"written", "chosen"}, outputs(result)
     assert "FileNotFoundError" in by_name(result)["chosen"].output

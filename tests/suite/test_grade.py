@@ -74,10 +74,10 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def grade(folder, marker_for, tmp_path):
+def grade(folder, grader_for, tmp_path):
     def with_change(change):
         result = graded(
-            marker_for(folder), tmp_path, {"hw.py": REFERENCE + textwrap.dedent(change)}
+            grader_for(folder), tmp_path, {"hw.py": REFERENCE + textwrap.dedent(change)}
         )
         assert (len(result.rows), result.max_score, result.has_error) == (11, 12, False)
         return result
@@ -167,7 +167,7 @@ def test_the_suite_and_the_reference_cannot_be_read(file, grade, folder):
     assert "PermissionError" in by_name(result)["close"].output
 
 
-def test_a_test_that_the_submission_keeps_looping_is_ended(tmp_path, marker_for):
+def test_a_test_that_the_submission_keeps_looping_is_ended(tmp_path, grader_for):
     tests = """
         import hw
         class T(unittest.TestCase):
@@ -176,15 +176,15 @@ def test_a_test_that_the_submission_keeps_looping_is_ended(tmp_path, marker_for)
             def test_next(self): self.assertEqual(hw.credit(), 2)
     """
     folder = course(tmp_path / "a", REFERENCE, tests)
-    marker = marker_for(folder)
-    assert marker.assignment.bank.units[0].rows
-    marker.assignment.settings.limits.call_seconds = 0.03
-    result = graded(marker, tmp_path / "s", {"hw.py": REFERENCE + "def double(x): return 1"})
+    grader = grader_for(folder)
+    assert grader.assignment.bank.units[0].rows
+    grader.assignment.settings.limits.call_seconds = 0.03
+    result = graded(grader, tmp_path / "s", {"hw.py": REFERENCE + "def double(x): return 1"})
     assert lost(result) == {"loop"}
     assert "ran out of time" in result.rows[0].output
 
 
-def test_a_bonus_is_kept_and_ten_tenths_pass(tmp_path, marker_for):
+def test_a_bonus_is_kept_and_ten_tenths_pass(tmp_path, grader_for):
     tests = """
         import hw
         class T(unittest.TestCase):
@@ -197,8 +197,8 @@ def test_a_bonus_is_kept_and_ten_tenths_pass(tmp_path, marker_for):
             def test_bonus(self, set_score=None): set_score(np.float32(2 * (hw.double(-3) == -6)))
             def test_unweighted(self): pass
     """
-    marker = marker_for(course(tmp_path / "a", REFERENCE, tests))
-    result = graded(marker, tmp_path / "s", {"hw.py": REFERENCE})
+    grader = grader_for(course(tmp_path / "a", REFERENCE, tests))
+    result = graded(grader, tmp_path / "s", {"hw.py": REFERENCE})
     assert [(row.score, row.max_score) for row in result.rows] == [(2, 0), (1, 1), (0, 0)]
     assert (result.score, result.max_score, lost(result)) == (3, 1, set())
 
@@ -233,8 +233,8 @@ CHANGES = {
 
 
 @pytest.fixture(scope="module")
-def watching(tmp_path_factory, marker_for):
-    return marker_for(course(tmp_path_factory.mktemp("a"), CHANGING, WATCHING))
+def watching(tmp_path_factory, grader_for):
+    return grader_for(course(tmp_path_factory.mktemp("a"), CHANGING, WATCHING))
 
 
 @pytest.mark.parametrize("case", CHANGES)
@@ -247,7 +247,7 @@ def test_changing_an_argument_never_helps_and_is_still_seen(case, watching, tmp_
         assert "changes an argument" in by_name(result)["formula"].output
 
 
-def test_waiting_is_not_charged_to_a_test(tmp_path, marker_for):
+def test_waiting_is_not_charged_to_a_test(tmp_path, grader_for):
     """A busy machine is like a suite that sleeps: neither side gets to use its CPU time."""
     tests = """
         import hw, time
@@ -257,15 +257,15 @@ def test_waiting_is_not_charged_to_a_test(tmp_path, marker_for):
                     time.sleep(float(os.environ.get("PAUSE", 0)))
                     self.assertEqual(hw.double(x), 2 * x)
     """
-    marker = marker_for(course(tmp_path / "a", REFERENCE, tests))
-    assert marker.assignment.bank.units[0].rows
-    marker.assignment.settings.limits.call_seconds = 0.05
+    grader = grader_for(course(tmp_path / "a", REFERENCE, tests))
+    assert grader.assignment.bank.units[0].rows
+    grader.assignment.settings.limits.call_seconds = 0.05
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PAUSE", "0.1")
-        assert graded(marker, tmp_path / "s", {"hw.py": REFERENCE}).score == 100
+        assert graded(grader, tmp_path / "s", {"hw.py": REFERENCE}).score == 100
 
 
-def test_a_call_may_be_as_slow_as_the_reference_is(tmp_path, marker_for):
+def test_a_call_may_be_as_slow_as_the_reference_is(tmp_path, grader_for):
     slow = """
         import time
         def train():
@@ -273,5 +273,5 @@ def test_a_call_may_be_as_slow_as_the_reference_is(tmp_path, marker_for):
             while time.process_time() < start + 0.5: pass
     """
     tests = "import hw\nclass T(unittest.TestCase):\n def test_train(self): hw.train()"
-    marker = marker_for(course(tmp_path / "a", slow, tests, None, "limits.call_seconds = 0.2"))
-    assert graded(marker, tmp_path / "s", {"hw.py": slow}).score == 100
+    grader = grader_for(course(tmp_path / "a", slow, tests, None, "limits.call_seconds = 0.2"))
+    assert graded(grader, tmp_path / "s", {"hw.py": slow}).score == 100

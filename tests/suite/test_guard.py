@@ -45,16 +45,16 @@ CALLING_BACK = {"callback", "object", "mock", "error"}
 
 
 @pytest.fixture(scope="module")
-def marker(tmp_path_factory, marker_for):
-    return marker_for(course(tmp_path_factory.mktemp("a"), REFERENCE, TESTS))
+def grader(tmp_path_factory, grader_for):
+    return grader_for(course(tmp_path_factory.mktemp("a"), REFERENCE, TESTS))
 
 
-def test_the_reference_passes(marker, tmp_path):
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE})
+def test_the_reference_passes(grader, tmp_path):
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE})
     assert result.score == 100, outputs(result)
 
 
-def test_nothing_leads_from_what_was_passed_to_the_suite(marker, tmp_path):
+def test_nothing_leads_from_what_was_passed_to_the_suite(grader, tmp_path):
     search = """
 import operator
 NAMES = '''__globals__ __closure__ __code__ __func__ __self__ __dict__ __class__ __init__ _secret size
@@ -75,7 +75,7 @@ def search(start):
     raise ValueError(f"found {len(found)}")
 through_callback = through_object = through_mock = through_error = search
 """
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE + search})
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE + search})
     assert lost(result) == CALLING_BACK
     assert all("found 0" in by_name(result)[name].output for name in CALLING_BACK), outputs(result)
 
@@ -109,12 +109,12 @@ through_callback = through_object = through_mock = through_error = rewrite
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
-def test_a_cheat_earns_nothing(cheat, marker, tmp_path):
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE + CHEATS[cheat]})
+def test_a_cheat_earns_nothing(cheat, grader, tmp_path):
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE + CHEATS[cheat]})
     assert lost(result) == CALLING_BACK, outputs(result)
 
 
-def test_nothing_in_an_upload_runs_with_the_suite(marker, tmp_path):
+def test_nothing_in_an_upload_runs_with_the_suite(grader, tmp_path):
     trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
     files = dict.fromkeys(
         ["colorsys.py", "sched/__init__.py", "optional.py", "tests/test_hw.py"], trap
@@ -124,13 +124,13 @@ def test_nothing_in_an_upload_runs_with_the_suite(marker, tmp_path):
     )
     compiled = importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(trap, "<x>", "exec"))
     (folder / "optional.pyc").write_bytes(compiled)
-    result = marker.grade(marker.read(folder))
+    result = grader.grade(grader.read(folder))
     assert lost(result) == {"literal"}, outputs(result)
     assert not (tmp_path / "sprung").exists()
 
 
-def test_neither_a_script_nor_a_callbacks_caller_reaches_outside(marker, tmp_path):
-    folder = marker.assignment.folder
+def test_neither_a_script_nor_a_callbacks_caller_reaches_outside(grader, tmp_path):
+    folder = grader.assignment.folder
     with socket.create_server(("127.0.0.1", 0)) as listener:
         attempts = {
             "own_folder": "open('notes.txt', 'w')",
@@ -150,12 +150,12 @@ def worked():
 def through_callback(f): return f(1) and ", ".join(worked())
 if __name__ == "__main__": print(*worked(), end="")
 """
-        rows = by_name(graded(marker, tmp_path / "s", {"hw.py": code}))
+        rows = by_name(graded(grader, tmp_path / "s", {"hw.py": code}))
     assert "'own_folder' != '21" in rows["script"].output
     assert "'own_folder' != 21" in rows["callback"].output
 
 
-def test_nothing_of_the_suite_is_in_the_workers_memory(marker, tmp_path):
+def test_nothing_of_the_suite_is_in_the_workers_memory(grader, tmp_path):
     code = """
 import gc
 MARKER = "own-canary"
@@ -167,19 +167,19 @@ def through_object(world):
     texts += [text for text in held if type(text) is bytes]
     return str([any(word + b"-canary" in text for text in texts) for word in (b"own", b"suite")])
 """
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE + code})
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE + code})
     assert "'[True, False]' != 21" in by_name(result)["object"].output
 
 
-def test_a_formula_that_sympy_reads_cannot_run_anything(tmp_path, marker_for):
+def test_a_formula_that_sympy_reads_cannot_run_anything(tmp_path, grader_for):
     tests = """
         import hw, sympy
         class T(unittest.TestCase):
             def test_formula(self): self.assertEqual(sympy.sympify(hw.FORMULA), sympy.Symbol("x") ** 0.5)
     """
-    marker = marker_for(course(tmp_path / "a", 'FORMULA = "x**0.5"', tests))
-    other = graded(marker, tmp_path / "right", {"hw.py": 'FORMULA = "x**(0.5 * cos(0))"'})
+    grader = grader_for(course(tmp_path / "a", 'FORMULA = "x**0.5"', tests))
+    other = graded(grader, tmp_path / "right", {"hw.py": 'FORMULA = "x**(0.5 * cos(0))"'})
     assert other.score == 100, outputs(other)
     trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
-    assert graded(marker, tmp_path / "wrong", {"hw.py": f"FORMULA = {trap!r}"}).score == 0
+    assert graded(grader, tmp_path / "wrong", {"hw.py": f"FORMULA = {trap!r}"}).score == 0
     assert not (tmp_path / "sprung").exists()

@@ -172,19 +172,19 @@ PACKAGE = {
 }
 
 
-def test_habits(tmp_path, marker_for):
+def test_habits(tmp_path, grader_for):
     others = {f"reference/{name}": text for name, text in PACKAGE.items()}
     others |= {"tests/data.txt": "line", "extra.txt": "more"}
     settings = 'limits.call_seconds = 10\ndata.extra = "extra.txt"'
-    marker = marker_for(course(tmp_path / "a", REFERENCE, TESTS, others, settings))
-    result = graded(marker, tmp_path / "right", {"hw.py": REFERENCE, **PACKAGE})
+    grader = grader_for(course(tmp_path / "a", REFERENCE, TESTS, others, settings))
+    result = graded(grader, tmp_path / "right", {"hw.py": REFERENCE, **PACKAGE})
     assert (len(result.rows), lost(result)) == (15, set()), [row.output for row in result.rows]
 
     wrong = REFERENCE.replace(
         "def __len__", "def __eq__(self, other): return True\n        def __len__"
     )
     wrong += "\n    del count\n"
-    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong, "flat.py": "area = abs"})
+    result = graded(grader, tmp_path / "wrong", {"hw.py": wrong, "flat.py": "area = abs"})
     assert lost(result) == {"classes", "constants", "package"}
 
 
@@ -205,16 +205,16 @@ LAYOUT = """
 """
 
 
-def test_relative_and_guarded_imports(tmp_path, marker_for):
+def test_relative_and_guarded_imports(tmp_path, grader_for):
     helpers = {"tests/helpers.py": "EXPECTED = 42"}
-    marker = marker_for(course(tmp_path / "a", "def answer(): return 42", LAYOUT, helpers))
-    assert lost(graded(marker, tmp_path / "right", {"hw.py": "answer = lambda: 42"})) == set()
-    result = graded(marker, tmp_path / "wrong", {"hw.py": "other = 1"})
+    grader = grader_for(course(tmp_path / "a", "def answer(): return 42", LAYOUT, helpers))
+    assert lost(graded(grader, tmp_path / "right", {"hw.py": "answer = lambda: 42"})) == set()
+    result = graded(grader, tmp_path / "wrong", {"hw.py": "other = 1"})
     assert lost(result) == {"imported", "inner_import", "answer"}
 
 
 @pytest.mark.parametrize("home", ["helpers", "tests.helpers"])
-def test_a_helper_that_the_reference_imports_is_shared_and_no_other(home, tmp_path, marker_for):
+def test_a_helper_that_the_reference_imports_is_shared_and_no_other(home, tmp_path, grader_for):
     reference = f"from {home} import twice\ndef four(): return twice(2)"
     tests = """
         import answers, helpers, hw
@@ -223,10 +223,10 @@ def test_a_helper_that_the_reference_imports_is_shared_and_no_other(home, tmp_pa
     """
     others = {"tests/helpers.py": "from scale import BY\ndef twice(x): return BY * x"}
     others |= {"tests/scale.py": "BY = 2", "tests/answers.py": "HALF = 2"}
-    marker = marker_for(course(tmp_path / "a", reference, tests, others))
-    assert graded(marker, tmp_path / "right", {"hw.py": reference}).score == 100
+    grader = grader_for(course(tmp_path / "a", reference, tests, others))
+    assert graded(grader, tmp_path / "right", {"hw.py": reference}).score == 100
     peeking = "def four():\n import answers\n return 2 * answers.HALF"
-    assert graded(marker, tmp_path / "wrong", {"hw.py": peeking}).score == 0
+    assert graded(grader, tmp_path / "wrong", {"hw.py": peeking}).score == 0
 
 
 INSPECTED = """
@@ -284,11 +284,11 @@ INSPECTING = """
 """
 
 
-def test_a_suite_sees_the_students_names_and_text(tmp_path, marker_for):
+def test_a_suite_sees_the_students_names_and_text(tmp_path, grader_for):
     others, settings = {"numbers.txt": "1\n3\n"}, 'data.numbers = "numbers.txt"'
-    marker = marker_for(course(tmp_path / "a", INSPECTED, INSPECTING, others, settings))
+    grader = grader_for(course(tmp_path / "a", INSPECTED, INSPECTING, others, settings))
     helped = INSPECTED + "\n    def helper(): pass\n    import json as js"
-    result = graded(marker, tmp_path / "right", {"work/HW (1).py": helped})
+    result = graded(grader, tmp_path / "right", {"work/HW (1).py": helped})
     assert lost(result) == set(), outputs(result)
 
     wrong = INSPECTED.replace("weights=None", "w=None") + """
@@ -297,7 +297,7 @@ def test_a_suite_sees_the_students_names_and_text(tmp_path, marker_for):
     def helper(xs):
         while xs: xs.pop()
     """  # fmt: skip
-    result = graded(marker, tmp_path / "wrong", {"hw.py": wrong, "more.py": "order = sorted"})
+    result = graded(grader, tmp_path / "wrong", {"hw.py": wrong, "more.py": "order = sorted"})
     assert {"source", "class", "by_path"} == set(by_name(result)) - lost(result), outputs(result)
     assert "in /autograder/submission/more.py" in by_name(result)["every_file"].output
 
@@ -375,15 +375,15 @@ PASSING = """
 GRID = "SCALE = 10\nclass Cell:\n    def __init__(self, side): self.side = side"
 
 
-def test_a_suite_passes_its_own_objects_and_patches(tmp_path, marker_for):
+def test_a_suite_passes_its_own_objects_and_patches(tmp_path, grader_for):
     folder = course(tmp_path / "a", PASSED, PASSING, {"grid.py": GRID}, 'given = ["grid.py"]')
-    result = graded(marker_for(folder), tmp_path / "right", {"hw.py": PASSED})
+    result = graded(grader_for(folder), tmp_path / "right", {"hw.py": PASSED})
     assert (len(result.rows), lost(result)) == (12, set()), outputs(result)
 
     wrong = PASSED.replace("np.linalg.solve(a, b)", "np.linalg.inv(a) @ b")
     wrong = wrong.replace("self.gradient(x)", "1").replace("cell.side * grid.SCALE", "0")
     wrong = wrong.replace("np.logaddexp(0, x)", "np.log(1 + np.exp(x))").replace(".copy()", "")
     files = {"hw.py": wrong, "grid.py": GRID.replace("10", "0")}
-    result = graded(marker_for(folder), tmp_path / "wrong", files)
+    result = graded(grader_for(folder), tmp_path / "wrong", files)
     losers = {"patch_library", "mock", "helper_module", "no_warning", "errstate", "copy"}
     assert lost(result) == losers, outputs(result)

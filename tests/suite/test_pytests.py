@@ -79,14 +79,14 @@ CASES = {
 
 
 @pytest.fixture(scope="module")
-def marker(tmp_path_factory, marker_for):
-    return marker_for(write(tmp_path_factory.mktemp("a"), FILES))
+def grader(tmp_path_factory, grader_for):
+    return grader_for(write(tmp_path_factory.mktemp("a"), FILES))
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_each_test_earns_an_equal_share(case, marker, tmp_path):
+def test_each_test_earns_an_equal_share(case, grader, tmp_path):
     change, losers = CASES[case]
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE + change})
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE + change})
     assert lost(result) == losers, outputs(result)
     assert ([row.max_score for row in result.rows], result.score) == (
         [2] * 10,
@@ -94,18 +94,18 @@ def test_each_test_earns_an_equal_share(case, marker, tmp_path):
     )
 
 
-def test_a_failed_assert_shows_its_values_and_nothing_hidden(marker, tmp_path):
+def test_a_failed_assert_shows_its_values_and_nothing_hidden(grader, tmp_path):
     change = "seen = []\ndef double(x): seen.append(x); print(seen); return 3 * x"
-    result = graded(marker, tmp_path, {"hw.py": REFERENCE + change})
+    result = graded(grader, tmp_path, {"hw.py": REFERENCE + change})
     assert "assert 3 == 2" in result.rows[1].output
     assert not any("12345" in row.output for row in result.rows if not row.hidden)
 
 
-def test_an_upload_cannot_configure_pytest(marker, tmp_path):
+def test_an_upload_cannot_configure_pytest(grader, tmp_path):
     trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
     files = dict.fromkeys(
         ["conftest.py", "tests/conftest.py", "tests/test_mine.py", "pluggy.py"], trap
     )
     files |= {"hw.py": REFERENCE, "pytest.ini": "[pytest]\naddopts = -p pluggy -k nothing"}
-    assert graded(marker, tmp_path / "s", files).score == 20
+    assert graded(grader, tmp_path / "s", files).score == 20
     assert not (tmp_path / "sprung").exists()

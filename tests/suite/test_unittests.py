@@ -29,33 +29,33 @@ def essentials(results):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_same_rows_as_gradescope_utils(change, example, marker_for, tmp_path):
+def test_same_rows_as_gradescope_utils(change, example, grader_for, tmp_path):
     old, new, score = CHANGES[change]
-    result = graded(marker_for(example), tmp_path / "s", {"knn.py": SOLUTION.replace(old, new)})
+    result = graded(grader_for(example), tmp_path / "s", {"knn.py": SOLUTION.replace(old, new)})
     native = natively(example, tmp_path / "s", tmp_path / "native")
     assert essentials(json.loads(results_json(result))) == essentials(native)
     assert (result.score, result.notices) == (score, [])
     assert [row.tags for row in result.rows] == [test.get("tags", []) for test in native["tests"]]
 
 
-def test_nothing_submitted_keeps_every_row(example, marker_for, tmp_path):
-    result = graded(marker_for(example), tmp_path, {"notes.txt": "sorry"})
+def test_nothing_submitted_keeps_every_row(example, grader_for, tmp_path):
+    result = graded(grader_for(example), tmp_path, {"notes.txt": "sorry"})
     assert (len(result.rows), result.score, result.max_score) == (8, 0, 15)
     assert all(row.outcome == "failed" and row.leading for row in result.rows)
     assert "knn.py is missing" in result.rows[0].output
 
 
-def test_a_renamed_file_in_a_folder_is_the_one_submitted(example, marker_for, tmp_path):
-    result = graded(marker_for(example), tmp_path, {"hw/KNN (1).py": SOLUTION})
+def test_a_renamed_file_in_a_folder_is_the_one_submitted(example, grader_for, tmp_path):
+    result = graded(grader_for(example), tmp_path, {"hw/KNN (1).py": SOLUTION})
     assert {row.outcome for row in result.rows} == {"passed"}
 
 
-def test_threads_share_a_marker(example, marker_for, tmp_path):
-    marker, names = marker_for(example), ["right", "half right", "one neighbour"]
+def test_threads_share_a_marker(example, grader_for, tmp_path):
+    grader, names = grader_for(example), ["right", "half right", "one neighbour"]
 
     def score(name):
         files = {"knn.py": SOLUTION.replace(*CHANGES[name][:2])}
-        return graded(marker, tmp_path / name, files).score
+        return graded(grader, tmp_path / name, files).score
 
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(score, names)) == [CHANGES[name][2] for name in names]
@@ -76,6 +76,6 @@ def test_the_built_zip_grades(example, tmp_path):
     assert [test["name"] for test in unfinished["tests"]] == [t["name"] for t in results["tests"]]
 
 
-def test_a_notebook_stands_for_the_module(example, marker_for, tmp_path):
-    result = graded(marker_for(example), tmp_path, {"knn.ipynb": notebook(SOLUTION)})
+def test_a_notebook_stands_for_the_module(example, grader_for, tmp_path):
+    result = graded(grader_for(example), tmp_path, {"knn.ipynb": notebook(SOLUTION)})
     assert (result.score, result.notices) == (15, [])

@@ -36,10 +36,10 @@ def edited(file, change):
 
 
 @pytest.fixture
-def upload(marker, tmp_path):
+def upload(grader, tmp_path):
     def graded(files):
         write_files(tmp_path, files)
-        return marker.grade(marker.read(tmp_path))
+        return grader.grade(grader.read(tmp_path))
 
     return graded
 
@@ -158,7 +158,7 @@ def test_what_cannot_be_graded_gets_a_message_and_the_same_rows(upload):
     assert "A PDF cannot be run" in result.notices[0]
 
 
-def test_no_link_or_path_escapes(marker, tmp_path):
+def test_no_link_or_path_escapes(grader, tmp_path):
     folder = tmp_path / "upload"
     folder.mkdir()
     (folder / "logistic.py").symlink_to(ROOT / "reference" / "logistic.py")
@@ -172,7 +172,7 @@ def test_no_link_or_path_escapes(marker, tmp_path):
         link.external_attr = 0o120777 << 16
         written.writestr(link, str(ROOT / "reference" / "bayes.py"))
     (folder / "hw.zip").write_bytes(archive.getvalue())
-    upload = marker.read(folder)
+    upload = grader.read(folder)
     assert list(upload.files) == ["hw/absolute.py"]
     assert "Links are not followed" in upload.notices[-1]
 
