@@ -10,6 +10,7 @@ import inspect
 import io
 import math
 import pkgutil
+import re
 import textwrap
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
@@ -185,11 +186,12 @@ def _positions(graded: GradedSource, names: list[str]) -> list[int]:
 
 
 def _arguments_read(graded: GradedSource, example: Case) -> list[int]:
-    """A generator is left out, since students may draw from another."""
+    """Leaves out a generator and what is only measured, since students may get those elsewhere."""
     if not graded.parameters:
         return []
     definition = ast.parse(textwrap.dedent(inspect.getsource(graded.target)))
-    names = {node.id for node in ast.walk(definition) if isinstance(node, ast.Name)}
+    code = re.sub(r"\blen\(\w+\)|\b\w+\.(shape|size)\b", "_", ast.unparse(definition))
+    names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     return [
         index
         for index, name in enumerate(graded.parameters)

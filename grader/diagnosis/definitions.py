@@ -6,20 +6,17 @@ import ast
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..bank import Function
 from ..sandbox import salvage
 from ..sandbox.editing import PROBE, Observed, Rewrite, Value
-from ..upload.matching import Upload
 
-MAX_SEARCHED_NODES = 2_500  # of one function with its helpers; the nearest come first
 MAX_VARIABLES = 32
 UNKNOWN = Value("unknown")
 LOOPS = (ast.For, ast.While)
-_IMPORTS = (ast.Import, ast.ImportFrom)
+IMPORTS = (ast.Import, ast.ImportFrom)
 _OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Subscript, ast.UnaryOp)
 _WORK = (*_OPERATIONS, ast.Assign, ast.AugAssign, ast.Attribute)
 
@@ -54,7 +51,7 @@ class SourceFile:
             node
             for statement in self.statements
             for node in ast.walk(statement)
-            if isinstance(node, _IMPORTS)
+            if isinstance(node, IMPORTS)
         ]
 
     def span(self, node: Any) -> tuple[int, int]:
@@ -314,130 +311,10 @@ def _editable_children(node: ast.AST) -> Iterator[ast.AST]:
     for field, value in ast.iter_fields(node):
         if field not in ("annotation", "returns", "decorator_list", "ctx", "op", "ops"):
             for child in value if isinstance(value, list) else [value]:
-                if isinstance(child, ast.AST) and not _is_text(child):
+                if isinstance(child, ast.AST) and not is_text(child):
                     yield child
 
 
-class Code:
-    """A submission's files, and which of their definitions each graded function can reach."""
-
-    def __init__(self, upload: Upload, functions: Sequence[Function]) -> None:
-        self.upload = upload
-        self._homes = {item.name: upload.modules.get(item.module) for item in functions}
-        self._files: dict[str, SourceFile] = {}
-        self._reached: dict[str, list[Definition]] = {}
-        self._imports: dict[SourceFile, list[SourceFile]] = {}
-        self._made: dict[ast.stmt, list[Definition]] = {}
-        self._by_stem: dict[str, list[str]] = {}
-        for path in upload.files:
-            if path.endswith(".py"):
-                stem = path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-                self._by_stem.setdefault(stem, []).append(path)
-        for module, path in upload.modules.items():
-            self._by_stem[module.rpartition(".")[2]] = [path]
-
-    def is_graded(self, file: SourceFile, name: str) -> bool:
-        return self._homes.get(name) == file.name
-
-    def reached_by(self, function: Function) -> list[Definition]:
-        """Its own code and its private helpers, nearest first. Other graded code is left out."""
-        if function.name not in self._reached:
-            self._reached[function.name] = self._search_from(function)
-        return self._reached[function.name]
-
-    def _search_from(self, function: Function) -> list[Definition]:
-        home = self._homes[function.name]
-        if home is None:
-            return []
-        file = self._file(home)
-        found = _script_lines(file) if function.is_script else []
-        room = MAX_SEARCHED_NODES - sum(len(lines.parents) for lines in found)
-        if room < 0:
-            return []
-        pending = [(file, name) for lines in found for name in lines.mentions]
-        pending.append((file, function.name))
-        seen = set[tuple[str, int]]()
-        for where, name in pending:
-            for owner, statement in self.bindings(where, name):
-                is_other = self.is_graded(owner, name) and name != function.name
-                is_listed = function.is_script and owner is file and not _defines(statement)
-                if is_other or is_listed or (owner.name, statement.lineno) in seen:
-                    continue
-                seen.add((owner.name, statement.lineno))
-                bases = getattr(statement, "bases", [])
-                pending += [(owner, base.id) for base in bases if isinstance(base, ast.Name)]
-                for definition in self._made.setdefault(statement, _definitions(owner, statement)):
-                    if len(definition.parents) <= room:
-                        found.append(definition)
-                        room -= len(definition.parents)
-                        pending += [(owner, mentioned) for mentioned in definition.mentions]
-        return found
-
-    def bindings(self, file: SourceFile, name: str) -> list[tuple[SourceFile, ast.stmt]]:
-        """The top-level statements that a name in a file may stand for."""
-        aliases = (alias for node in file.imports for alias in node.names if alias.asname == name)
-        if original := next((alias.name for alias in aliases), None):
-            others = self._imported_by(file)[1:]
-            return [(o, item) for o in others for item in o.statements if _binds(item, original)]
-        for other in self._imported_by(file):
-            if statements := [item for item in other.statements if _binds(item, name)]:
-                return [(other, statements[-1])]
-        return []
-
-    def visible_functions(self, file: SourceFile) -> Iterator[tuple[SourceFile, ast.FunctionDef]]:
-        """The submission's functions that the file can call by their bare names."""
-        imported = {alias.name for node in file.imports for alias in node.names}
-        for other in self._imported_by(file):
-            for item in other.statements:
-                if isinstance(item, ast.FunctionDef) and (
-                    other is file or item.name in imported or "*" in imported
-                ):
-                    yield other, item
-
-    def _imported_by(self, file: SourceFile) -> list[SourceFile]:
-        """The file, and then the submission's files that it imports, directly or not."""
-        if file in self._imports:
-            return self._imports[file]
-        files = self._imports[file] = [file]
-        for importer in files:
-            for node in importer.imports:
-                dotted = [getattr(node, "module", None) or "", *(a.name for a in node.names)]
-                for stem in ".".join(dotted).split("."):
-                    known = map(self._file, self._by_stem.get(stem, [])[:3])
-                    files += [other for other in known if other not in files]
-        return files
-
-    def _file(self, path: str) -> SourceFile:
-        if path not in self._files:
-            self._files[path] = SourceFile(path, self.upload.files[path].decode(errors="replace"))
-        return self._files[path]
-
-
-def _is_text(node: ast.AST) -> bool:
+def is_text(node: ast.AST) -> bool:
+    """A docstring, or a string that serves as a comment."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _defines(statement: ast.stmt) -> bool:
-    return isinstance(statement, (ast.FunctionDef, ast.ClassDef))
-
-
-def _binds(statement: ast.stmt, name: str) -> bool:
-    if isinstance(statement, ast.Assign):
-        return any(getattr(target, "id", None) == name for target in statement.targets)
-    return getattr(statement, "name", None) == name
-
-
-def _definitions(file: SourceFile, statement: Any) -> list[Definition]:
-    if isinstance(statement, ast.ClassDef):
-        methods = (item for item in statement.body if isinstance(item, ast.FunctionDef))
-        return [Definition(file, f"{statement.name}.{item.name}", [item]) for item in methods]
-    name = getattr(statement, "name", None) or ast.unparse(statement.targets[0])
-    return [Definition(file, name, [statement])]
-
-
-def _script_lines(file: SourceFile) -> list[Definition]:
-    """Each run of top-level statements between a script's definitions."""
-    runs = itertools.groupby(
-        file.statements, lambda item: _defines(item) or isinstance(item, _IMPORTS) or _is_text(item)
-    )
-    return [Definition(file, "", list(run)) for skipped, run in runs if not skipped]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,8 +15,9 @@ from ..text import listed
 from ..upload.matching import Upload
 from ..values.compare import Expected, Fit, Part
 from ..values.tree import MISFIT, own_numbers
-from .facts import Arguments, Code, common_trait, only_size
+from .facts import Arguments, common_trait, other_parameters, unused_parameters
 from .feedback import Finding
+from .index import SourceIndex
 from .patterns import Seen, recognize, swapped
 
 _NOT_RANDOM = Finding(
@@ -27,8 +27,8 @@ _NOT_RANDOM = Finding(
 )
 _PRECISION = Finding(
     "precision",
-    "Your result is very nearly right, so the trouble is precision, not the formula: look for "
-    "float32, rounding, or a small constant added for safety.",
+    "Your result is very nearly right. Look for float32, for rounding, or for a small constant "
+    "that is added, left out or in another place.",
 )
 
 
@@ -41,11 +41,7 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(
-    function: Function,
-    check: Check,
-    verdicts: dict[str, Verdict],
-    code: Code,
-    failing_functions: Collection[str] = (),
+    function: Function, check: Check, verdicts: dict[str, Verdict], index: SourceIndex
 ) -> Diagnosis:
     """`verdicts` are those that one explanation has to fit, by title, the passing ones included."""
     verdict = verdicts[check.title]
@@ -56,14 +52,13 @@ def diagnose(
         return Diagnosis(catalogued.finding, [])
     if check.kind == "stability":
         return Diagnosis(catalogued.finding if catalogued else _instability(verdict), [])
-    failure = _Failure(verdict)
+    failure = _FailedCases(verdict)
     if not check.hidden and not catalogued and failure.ordinary:
         catalogued = _catalogued(function, check, verdicts, True)
     finding = catalogued.finding if catalogued else failure.pattern()
-    facts = [code.other_order(function)]
+    facts = [other_parameters(function, index)]
     if check.kind == "values" and not any(facts) and finding is not _PRECISION:
-        facts = [code.unused_parameter(function), failure.about_inputs(function, code)]
-        facts.append(code.shared_helper(function.name, failing_functions))
+        facts = [unused_parameters(function, index), failure.common_trait()]
     return Diagnosis(finding, list(filter(None, facts)), failure.other_cause())
 
 
@@ -83,7 +78,7 @@ def fingerprint(verdict: Verdict, upload: Upload) -> str:
     return digest.hexdigest()[:12]
 
 
-class _Failure:
+class _FailedCases:
     """One failing verdict, with its ordinary cases apart from those at an edge."""
 
     def __init__(self, verdict: Verdict) -> None:
@@ -130,16 +125,13 @@ class _Failure:
             sentences.insert(0, f"Your {listed(right)} {'are' if right[1:] else 'is'} right.")
         return Finding(findings[0].id, " ".join(sentences))
 
-    def about_inputs(self, function: Function, code: Code) -> str | None:
-        if not self.ordinary:  # the message already names the edges
+    def common_trait(self) -> str | None:
+        """Edges are left out, since most bugs pass at zero steps or on one row."""
+        cases = [self._arguments[index] for index in self._studied]
+        if not self.ordinary or not all(cases):  # the message already names the edges that fail
             return None
-        cases, fails = self._arguments, [bool(case.fits) for case in self.verdict.cases]
-        if not all(cases):
-            return None
-        cases = with_options(cases)
-        if size := only_size(cases, fails):
-            return code.written_out(function, *size)
-        return common_trait(cases, fails)
+        fails = [index in self.verdict.failures for index in self._studied]
+        return common_trait(with_options(cases), fails)
 
     def other_cause(self) -> int | None:
         """An edge that raises, where the ordinary cases fail in another way."""

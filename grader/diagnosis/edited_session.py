@@ -82,7 +82,7 @@ class EditedSession:
             starts = range(0, len(replies), stride)
             for rewrites, start in zip(edits, starts):
                 own = replies[start + 1 : start + stride] or replies[start:]
-                yield trial.judge(_Answered(own, partial(self._run_edited, rewrites, steps)))
+                yield trial.judge(_BatchedSession(own, partial(self._run_edited, rewrites, steps)))
             edits = edits[len(starts) :]
 
     def observe(self) -> Observed:
@@ -122,7 +122,7 @@ class EditedSession:
             self.close()
 
 
-class _Answered(Session):
+class _BatchedSession(Session):
     """Gives a trial the replies that came in a batch, and runs any further calls that it makes."""
 
     def __init__(self, replies: list[Reply], run: Callable[[list[Call]], list[Reply]]) -> None:

@@ -3,54 +3,47 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
-from functools import cached_property
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..bank import Bank, Function
-from ..sandbox import salvage
+from ..bank import Function
 from ..text import listed
-from ..upload.matching import Upload
-from ..upload.sources import place
 from ..values.types import plain
+from .index import SourceIndex
 
 MIN_EVIDENCE = 3  # this many cases on each side, or a coincidence is too likely
+COINCIDENCE = 1e-4  # a trait that would fit by chance more often than this is not named
 Arguments = dict[str, Any]
-Definition = ast.FunctionDef | ast.ClassDef
 
 
 def common_trait(cases: list[Arguments], fails: list[bool]) -> str | None:
-    """What the failing inputs have and nearly all of the passing ones lack, if anything."""
+    """What sets the failing inputs apart from the passing ones, if chance would hardly do so."""
     failing = np.array(fails)
-    if not failing.any() or (~failing).sum() < MIN_EVIDENCE:
+    failures, passes = int(failing.sum()), int((~failing).sum())
+    if min(failures, passes) < MIN_EVIDENCE:
+        return None
+    ways = math.comb(len(cases), failures)  # in which the failures could have fallen
+    if ways < 1 / COINCIDENCE:
         return None
     sizes = list(_sizes(cases))
-    best, fewest = None, (~failing).sum() // 10 + 1
-    if failing.sum() >= MIN_EVIDENCE:
-        for trait, has in _traits(cases, sizes):
-            exceptions = (has & ~failing).sum()
-            if has[failing].all() and exceptions < min(fewest, failing.sum()):
-                best, fewest = f"In the cases tried, it fails only when {trait}.", exceptions
-    if best and not fewest:
-        return best
+    for name, values in sizes:
+        size = values[~failing][0]
+        if size > 1 and ((values == size) == ~failing).all():
+            return f"In the cases tried, it works only when {name} is {size}."
+    best, least_chance = None, COINCIDENCE
+    for trait, has in _traits(cases, sizes):
+        chance = math.comb(int(has.sum()), failures) / ways
+        exceptions = (has & ~failing).sum()
+        if has[failing].all() and exceptions <= passes // 10 and chance < least_chance:
+            best, least_chance = f"In the cases tried, it fails only when {trait}.", chance
     for name, values in sizes:
         largest, smallest = values[~failing].max(), values[failing].min()
-        if largest < smallest:
+        if largest < smallest and least_chance > 1 / ways:
             return f"It passes where {name} is at most {largest}, and fails where it is {smallest}."
     return best
-
-
-def only_size(cases: list[Arguments], fails: list[bool]) -> tuple[str, int] | None:
-    """A size that has the same value in every passing case, and another in every failing one."""
-    failing = np.array(fails)
-    if min(failing.sum(), (~failing).sum()) >= MIN_EVIDENCE:
-        for name, values in _sizes(cases):
-            size = int(values[~failing][0])
-            if size > 1 and ((values == size) == ~failing).all():
-                return name, size
-    return None
 
 
 def _sizes(cases: list[Arguments]) -> Iterator[tuple[str, np.ndarray]]:
@@ -116,117 +109,51 @@ def _traits_of_entries(entries: list[Any]) -> Iterator[str]:
         yield "has repeated values"
 
 
-class Code:
-    """The definitions of an upload, read as text. Nothing in it is ever run here."""
-
-    def __init__(self, upload: Upload, bank: Bank) -> None:
-        self._upload, self._bank = upload, bank
-        self._parsed: dict[str, list[ast.stmt]] = {}
-
-    def other_order(self, function: Function) -> str | None:
-        """Only parameters that keep the template's names can be seen to be out of place."""
-        own = self._parameters(function)
-        if own is None:
-            return None
-        right = function.parameters
-        definition = self._definition(function)
-        assert isinstance(definition, ast.FunctionDef)
-        positional = len(own) - len(definition.args.kwonlyargs)
-        needed = positional - len(definition.args.defaults)
-        wanted = f"It is called as {function.name}({', '.join(right)})"
-        yours = f"{function.name}({', '.join(own)})"
-        if len(own) < len(right) or needed > len(right):
-            return f"{wanted}, but yours is {yours}."
-        if any(
-            name in right and right.index(name) != at for at, name in enumerate(own[:positional])
-        ):
-            return f"Its parameters are in another order. {wanted}, but yours is {yours}."
+def other_parameters(function: Function, index: SourceIndex) -> str | None:
+    """A signature that does not fit the call. Only names from the template can be out of place."""
+    source = index.source_of(function)
+    own = _parameters(source[1]) if source and function.parameters else None
+    if source is None or own is None:
         return None
+    arguments, right = source[1].args, function.parameters
+    positional = own[: len(own) - len(arguments.kwonlyargs)]
+    contrast = (
+        f"It is called as {function.name}({', '.join(right)}), "
+        f"but yours is {function.name}({', '.join(own)})."
+    )
+    if len(own) < len(right) or len(positional) - len(arguments.defaults) > len(right):
+        return contrast
+    if any(name in right and right.index(name) != at for at, name in enumerate(positional)):
+        return f"Its parameters are in another order. {contrast}"
+    return None
 
-    def unused_parameter(self, function: Function) -> str | None:
-        own, definition = self._parameters(function), self._definition(function)
-        if own is None or definition is None:
-            return None
-        read = _names(definition, ast.Load)
-        unused = [own[at] for at in function.reads if at < len(own) and own[at] not in read]
-        if not unused or len(unused) == len(own):
-            return None
-        variables = {
-            name
-            for statement in self._statements(self._upload.modules[function.module])
-            if isinstance(statement, (ast.Assign, ast.AnnAssign))
-            for name in _names(statement, ast.Store)
-        }
-        instead = sorted((read & variables) - _names(definition, ast.Store) - set(own))
-        fact = f"It never uses its {'parameters' if unused[1:] else 'parameter'} {listed(unused)}"
-        if instead:
-            return f"{fact}, and reads the global {listed(instead)} from outside the function."
-        return f"{fact}."
 
-    def written_out(self, function: Function, size_name: str, size: int) -> str:
-        fact = f"It works only when {size_name} is {size}"
-        definition = self._definition(function)
-        for node in ast.walk(definition) if definition else ():
-            if isinstance(node, ast.Constant) and type(node.value) is int and node.value == size:
-                file = self._upload.modules[function.module]
-                where = place(file, self._upload.files[file].decode(), node.lineno)
-                return f"{fact}, and that number is written out in {where}."
-        return f"{fact}."
-
-    def shared_helper(self, function: str, failing: Collection[str]) -> str | None:
-        """A helper of the student's own that only failing functions call, and more than one."""
-        for helper, callers in self._callers.items():
-            if function in callers and len(callers) > 1 and set(callers) <= set(failing):
-                return f"All the functions that call your {helper} fail: {listed(callers)}."
+def unused_parameters(function: Function, index: SourceIndex) -> str | None:
+    """Those that the right result depends on, and that the code never reads."""
+    source = index.source_of(function)
+    own = _parameters(source[1]) if source else None
+    if source is None or own is None:
         return None
-
-    @cached_property
-    def _callers(self) -> dict[str, list[str]]:
-        helpers = {
-            statement.name
-            for file in self._upload.files
-            if file.endswith(".py") or file in self._upload.modules.values()
-            for statement in self._statements(file)
-            if isinstance(statement, ast.FunctionDef) and statement.name not in self._bank.functions
-        }
-        callers: dict[str, list[str]] = {}
-        for name, function in self._bank.functions.items():
-            if definition := self._definition(function):
-                for helper in sorted(helpers & _names(definition, ast.Load)):
-                    callers.setdefault(helper, []).append(name)
-        return callers
-
-    def _parameters(self, function: Function) -> list[str] | None:
-        """None unless it is a plain function whose signature says all."""
-        definition = self._definition(function)
-        if not isinstance(definition, ast.FunctionDef) or definition.decorator_list:
-            return None
-        arguments = definition.args
-        if arguments.vararg or arguments.kwarg or not function.parameters:
-            return None
-        return [
-            item.arg for item in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-        ]
-
-    def _definition(self, function: Function) -> Definition | None:
-        """The last statement of its file that gives the name a value, if that is a definition."""
-        file = self._upload.modules.get(function.module)
-        for statement in reversed(self._statements(file) if file else []):
-            if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
-                if statement.name == function.name:
-                    return statement
-            elif isinstance(statement, ast.ImportFrom):
-                if function.name in (alias.asname or alias.name for alias in statement.names):
-                    return None
-            elif function.name in _names(statement, ast.Store):
-                return None
+    file, definition = source
+    read = _names(definition, ast.Load)
+    unused = [own[at] for at in function.reads if at < len(own) and own[at] not in read]
+    if not unused or len(unused) == len(own):
         return None
+    assignments = [item for item in file.statements if isinstance(item, ast.Assign | ast.AnnAssign)]
+    top_level = {name for item in assignments for name in _names(item, ast.Store)}
+    instead = sorted((read & top_level) - _names(definition, ast.Store) - set(own))
+    fact = f"It never uses its {'parameters' if unused[1:] else 'parameter'} {listed(unused)}"
+    if instead:
+        return f"{fact}, and reads the global {listed(instead)} from outside the function."
+    return f"{fact}."
 
-    def _statements(self, file: str) -> list[ast.stmt]:
-        if file not in self._parsed:
-            parsed = salvage.parse(self._upload.files.get(file, b"").decode(errors="replace"))
-            self._parsed[file] = [item for item in parsed if isinstance(item, ast.stmt)]
-        return self._parsed[file]
+
+def _parameters(definition: ast.FunctionDef) -> list[str] | None:
+    """None unless the signature says all."""
+    arguments = definition.args
+    if definition.decorator_list or arguments.vararg or arguments.kwarg:
+        return None
+    return [item.arg for item in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
 
 
 def _names(code: ast.AST, use: type[ast.expr_context]) -> set[str]:

@@ -6,17 +6,17 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-Change = Callable[[Any, int], Any]  # of the argument, given the number of rows of the data
-_LOOP = "Check where your loop or range starts and ends."
-_COUNTS: dict[str, tuple[Change, str]] = {
-    "one-too-many": (lambda n, _: n + 1, f"one more than was asked for. {_LOOP}"),
-    "one-too-few": (lambda n, _: n - 1, f"one less than was asked for. {_LOOP}"),
+_Misread = Callable[[Any, int], Any]  # of the argument, given the number of rows of the data
+_OFF_BY_ONE = "Look for a range, an index or a comparison that is off by one."
+_COUNTS: dict[str, tuple[_Misread, str]] = {
+    "one-too-many": (lambda n, _: n + 1, f"larger by 1. {_OFF_BY_ONE}"),
+    "one-too-few": (lambda n, _: n - 1, f"smaller by 1. {_OFF_BY_ONE}"),
     "stops-after-one": (
         lambda n, _: min(n, 1),
         "1. Is a return inside the loop, or a loop missing?",
     ),
 }
-_AMOUNTS: dict[str, tuple[Change, str]] = {
+_AMOUNTS: dict[str, tuple[_Misread, str]] = {
     "argument-as-zero": (lambda x, _: 0.0, "0, so it has no effect on what you return."),
     "argument-as-one": (lambda x, _: 1.0, "1, whatever value is passed."),
     "argument-doubled": (lambda x, _: 2 * x, "twice as large: look for a stray factor of 2."),
@@ -48,7 +48,9 @@ def misreadings(function: Callable[..., Any], example: dict[str, Any]) -> Iterat
             yield Misreading(mistake_id, hint, _misreading(function, position, change))
 
 
-def _misreading(function: Callable[..., Any], position: int, change: Change) -> Callable[..., Any]:
+def _misreading(
+    function: Callable[..., Any], position: int, change: _Misread
+) -> Callable[..., Any]:
     def misread(*arguments: Any, **keywords: Any) -> Any:
         rows = next((len(item) for item in arguments if getattr(item, "ndim", 0) == 2), 1)
         changed = change(arguments[position], rows)

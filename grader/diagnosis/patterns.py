@@ -70,9 +70,8 @@ def recognize(cases: list[Seen], name: str = "result") -> Finding | None:
     if wrong and all(case.result is None for case in wrong):
         where = "" if len(wrong) == len(cases) else " on some inputs"
         if name == "result":
-            return Finding(
-                "returns-none", f"It returns None{where}: is a return statement missing?"
-            )
+            question = "Does every path end in a return statement that gives a value?"
+            return Finding("returns-none", f"It returns None{where}. {question}")
         return Finding("returns-none", f"Your {name} is None{where}.")
     if len(wrong) < MIN_WRONG:
         return None
@@ -177,7 +176,11 @@ def _by_numbers(cases: list[Seen]) -> Finding | None:
     if not yours.size:
         return None
     if np.ptp(yours) == 0:
-        return Finding("constant", f"is {yours[0] + 0.0:g} whatever the arguments are")
+        is_flag = isinstance(cases[0].result, bool | np.bool_)
+        constant = bool(yours[0]) if is_flag else f"{yours[0] + 0.0:g}"
+        return Finding("constant", f"is {constant} in every case tried")
+    if all(pair.fits(0 * pair.right) for pair in pairs):  # any tiny factor would fit as well
+        return Finding("constant", "is 0, apart from rounding, in every case tried")
     for name, factor, what in _CONSTANT_FACTORS:
         if _is_scaled(pairs, [factor] * len(pairs)):
             return Finding(name, what)

@@ -23,15 +23,16 @@ from ..bank import Function
 from ..result import Fix
 from ..upload.matching import Upload
 from .candidates import Edit, tidied
-from .definitions import Code, operations, patched
+from .definitions import operations, patched
 from .edited_session import EditedSession
+from .index import SourceIndex
 from .search import GradedCode, Search, original_span
 
 FOR_A_SUBMISSION = 3_000_000  # in the steps of `edited_session.py`
 
 
 class Spot(Struct, frozen=True):
-    """Code to underline, and the kind of change that it needs."""
+    """SourceIndex to underline, and the kind of change that it needs."""
 
     file: str
     line: int
@@ -87,7 +88,7 @@ class RepairFinder:
             return self._repair([tidied(edit)], search.rivals(edit), search.still_failing)
         for first, results in search.leads():
             edited = replace(self.upload, files=self.upload.files | _edited_files([first]))
-            code = Code(edited, list(self.bank.functions.values()))
+            code = SourceIndex(edited, self.bank.functions.values())
             further = Search(self.graded, function, session, code, results, first)
             if edit := further.repair():
                 return self._repair([first, tidied(edit)], [], further.still_failing)

@@ -17,8 +17,9 @@ from ..sandbox.host import Session
 from ..upload.matching import Upload
 from ..values.compare import Fit
 from .candidates import Edit, edits_of, tidied
-from .definitions import Code, Definition, Patch
+from .definitions import Definition, Patch
 from .edited_session import EditedSession
+from .index import SourceIndex
 from .symptoms import Symptoms
 
 # Budgets, in the steps of `edited_session.py`.
@@ -61,7 +62,7 @@ class GradedCode:
         """`open_session` gives a new process, with the stand-ins that the check is entitled to."""
         self.upload, self.bank, self.results = upload, bank, results
         self.open_session = open_session
-        self.code = Code(upload, list(bank.functions.values()))
+        self.code = SourceIndex(upload, bank.functions.values())
         self.passing = [
             name
             for name, own in results.items()
@@ -98,7 +99,7 @@ class Search:
         graded: GradedCode,
         function: Function,
         session: EditedSession,
-        code: Code,
+        code: SourceIndex,
         results: Results,
         first: Edit | None = None,
     ) -> None:
@@ -205,7 +206,7 @@ class Search:
     def _is_flawed(self, check: Check, verdict: Verdict) -> bool:
         return bool(verdict.wrong or (self.minds_breach and check.conventions and verdict.breach))
 
-    def _definitions(self, code: Code) -> list[Definition]:
+    def _definitions(self, code: SourceIndex) -> list[Definition]:
         definitions = code.reached_by(self.function)
         if self.first:  # the worker knows each definition by its place in the file as uploaded
             originals = self.graded.code.reached_by(self.function)
@@ -230,7 +231,7 @@ class Search:
             return False
         if self.symptoms.hangs and not self.first:
             self.session.work += STEPS_PER_HANG
-        # Code that remembers earlier calls fails only in company.
+        # SourceIndex that remembers earlier calls fails only in company.
         if not (self._note([best]) or self._note(range(min(self.wrong) + 1))):
             return False
         by_size = sorted(self.wrong, key=lambda index: _size(verdict.cases[index]))

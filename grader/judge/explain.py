@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ..bank import Check
 from ..diagnosis import feedback
 from ..diagnosis.diagnose import Diagnosis, diagnose, fingerprint
-from ..diagnosis.facts import Code
 from ..diagnosis.feedback import Finding
+from ..diagnosis.index import SourceIndex
 from ..errors import MachineFault
 from ..kinds.trial import Evidence, Verdict
 from ..result import Row
@@ -28,7 +28,7 @@ class Explainer:
 
     def __init__(self, runner: Runner, words: feedback.Feedback, staff_notes: list[str]) -> None:
         self.runner, self.words, self.staff_notes = runner, words, staff_notes
-        self._code = Code(words.upload, runner.bank)
+        self._index = SourceIndex(words.upload, runner.bank.functions.values())
 
     def explained(self, row: Row, run: CheckRun) -> Row:
         verdict, fault = run.verdict, run.verdict.last_fault
@@ -97,7 +97,7 @@ class Explainer:
             runs = self.runner.values(check.function, check.audience)
         function = self.runner.bank.functions[check.function]
         verdicts = {item.check.title: item.verdict for item in runs}
-        found = diagnose(function, check, verdicts, self._code, self.runner.charged)
+        found = diagnose(function, check, verdicts, self._index)
         return found._replace(finding=self._with_own_derivative(check, found.finding))
 
     def _with_own_derivative(self, check: Check, finding: Finding | None) -> Finding | None:

@@ -46,6 +46,7 @@ def seen(wrongly, matrix=False):
         ("complement", lambda r, X, lam: 1 - r),
         ("last-entry-only", lambda r, X, lam: np.append(r[:-1], r[-1] + lam)),
         ("constant", lambda r, X, lam: 0 * r),
+        ("constant", lambda r, X, lam: 1e-14 * r),
         ("collapsed", lambda r, X, lam: r.mean()),
         ("returns-none", lambda r, X, lam: None),
         (None, lambda r, X, lam: r * (2 if len(X) < 6 else 3)),

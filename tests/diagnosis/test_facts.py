@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from grader.diagnosis.facts import common_trait, only_size
+from grader.diagnosis.facts import common_trait
 from tests.support import lead
 
 TRIED = "In the cases tried, it fails"
@@ -21,6 +21,10 @@ CASES = [
         (lambda c: c["X"].min() < 0, f"{TRIED} only when X has a negative entry."),
         (lambda c: len(c["X"]) != len(c["X"].T), f"{TRIED} only when X is not square."),
         (lambda c: c["steps"] > 3, "It passes where steps is at most 3, and fails where it is 4."),
+        (
+            lambda c: len(c["X"]) != 3,
+            "In the cases tried, it works only when the number of rows of X is 3.",
+        ),
         (lambda c: c["X"][0, 0] > 1.5, None),
         (lambda c: True, None),
     ],
@@ -29,14 +33,32 @@ def test_what_the_failing_inputs_share_is_named(fails, fact):
     assert common_trait(CASES, list(map(fails, CASES))) == fact
 
 
-def test_a_size_that_alone_works_is_found():
-    fails = [case["X"].shape[1] != 3 for case in CASES]
-    assert only_size(CASES, fails) == ("the number of columns of X", 3)
+def test_a_trait_that_a_few_cases_share_by_chance_is_not_named():
+    cases = [{"mode": mode} for mode in ["l1", "l2"] * 4]
+    assert common_trait(cases, [case["mode"] == "l1" for case in cases]) is None
 
 
-def test_the_length_of_a_mode_is_no_size():
-    cases = [{"mode": mode} for mode in ["train", "test"] * 5]
-    assert only_size(cases, [case["mode"] == "test" for case in cases]) is None
+def test_passing_at_an_edge_is_not_given_as_the_cause(assorted):
+    result = assorted("""
+        def descend(w, X, y, lr, steps):
+            for _ in range(steps):
+                w = np.cos(w - lr * X.T @ (X @ w - y)) ** 3
+            return w, _loss(w, X, y)
+    """)
+    assert "steps" not in lead(result, "descend").headline
+
+
+def test_a_right_helper_is_not_blamed_when_all_of_its_callers_fail(assorted):
+    result = assorted("""
+        def descend(w, X, y, lr, steps): return w, _loss(w, X, y) + lr * steps
+        def solve(X, y): return X[0], _loss(X[0], X, y)
+    """)
+    assert "_loss" not in lead(result, "descend").headline + lead(result, "solve").headline
+
+
+def test_a_parameter_that_the_reference_only_measures_need_not_be_used(grade):
+    result = grade(logistic="def nll_hessian(theta, X, y): return X.T @ X * theta[0]")
+    assert "never uses" not in lead(result, "nll_hessian").output
 
 
 def test_facts_about_the_code_join_the_message(assorted):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from grader.diagnosis.diagnose import diagnose, fingerprint
-from grader.diagnosis.facts import Code
 from grader.diagnosis.feedback import Feedback
+from grader.diagnosis.index import SourceIndex
 from grader.kinds.trial import value_of
 from grader.sandbox import protocol, salvage
 from grader.sandbox.host import Link, RemoteSession, Session
@@ -135,7 +135,8 @@ def test_any_result_is_judged_wrong_and_explained(assignment, data, encoded):
     verdict = trial.judge(session)
     assert verdict.wrong or check.kind == "property"
     if verdict.wrong:
-        function, code = assignment.bank.functions[check.function], Code(Upload(), assignment.bank)
+        function = assignment.bank.functions[check.function]
+        code = SourceIndex(Upload(), [function])
         finding = diagnose(function, check, {check.title: verdict}, code).finding
         evidence = trial.evidence(verdict, verdict.wrong[0])
         message = Feedback(Upload(), assignment.settings.limits).failure(evidence, finding)
