@@ -24,7 +24,7 @@ LATE = "[late]\npercent_per_day = 1\n"
         (
             "[weights]\nsgd = 1\nnll = -1\nnewton = 1",
             "`weights.nll`",
-            "above 0 up to 1,000,000.",
+            "from 0 up to 1,000,000.",
         ),
         (
             LATE + 'extension_hours = {"a@b.c" = -1}',

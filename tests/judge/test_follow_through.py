@@ -110,7 +110,7 @@ def test_stubs_take_the_students_own_parameter_names(grade):
             def proximal_gradient(theta, X, y, lr, steps, lam):
                 for _ in range(steps):
                     theta = theta - lr * nll_gradient(theta, X, y)
-                    theta[1:] = soft_threshold(verbose=True, by=lr * lam, v=theta[1:])
+                    theta[1:] = soft_threshold(by=lr * lam, v=theta[1:])
                 return theta
         """,
     )

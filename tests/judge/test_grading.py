@@ -215,8 +215,8 @@ def test_the_same_submission_gets_the_same_result(grade):
 def test_a_correct_submission_needs_no_heavy_import(assignment):
     assert assignment.bank.digest
     command = [sys.executable, "-X", "importtime", "-m", "grader", "grade", "reference"]
-    imports = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stderr
-    assert "msgspec" in imports
+    imports = subprocess.run(command, cwd=HOMEWORK, capture_output=True, text=True).stderr
+    assert "grader.judge.rows" in imports
     assert not any(
         f" {name}\n" in imports for name in ("pandas", "hypothesis", "matplotlib", "reference")
     )

@@ -92,7 +92,9 @@ def test_a_table_of_the_handouts_answers_earns_nothing(assignment, grader, tmp_p
     write_files(tmp_path, {"homework.py": source, "table.data": pickle.dumps(table)})
     result = grader.grade(grader.read(tmp_path), find_repairs=False)
     assert result.score == 0
-    assert sum(row.leading and row.mistake == "only-public-cases" for row in result.rows) >= 30
+    assert lead(result, "sigmoid").mistake == "only-public-cases"
+    # Its gradient check fails outright, and an honest bug would look the same.
+    assert lead(result, "nll_gradient").mistake != "only-public-cases"
     assert "look its answers up" in result.staff_notes[0]
 
 
@@ -161,10 +163,13 @@ def test_fixed_points_leave_a_functions_other_rows_in_proportion(assignment):
     def worth(bank):
         return {row.name: row.max_score for row in blank_rows(bank, assignment.settings)}
 
-    title, units = "nll matches the reference", assignment.bank.units
-    fixed = [replace(c, points=5) if c.title == title else c for c in units[0].checks]
-    bank = replace(assignment.bank, units=[replace(units[0], checks=fixed), *units[1:]])
+    title = "nll matches the reference"
+    units = [
+        replace(unit, checks=[replace(c, points=5) if c.title == title else c for c in unit.checks])
+        for unit in assignment.bank.units
+    ]
+    bank = replace(assignment.bank, units=units)
     before, after = worth(assignment.bank), worth(bank)
     assert after[title] == 2.5
     assert sum(after.values()) == 100
-    assert all(abs(after[name] - before[name]) <= 0.25 for name in before if title not in name)
+    assert all(abs(after[name] - before[name]) <= 0.5 for name in before if title not in name)

@@ -105,7 +105,7 @@ def test_the_template_fails_and_a_solution_passes(handout):
     assert "Start here: l0_penalty" in run.stdout
     run, results = check(submission(handout))
     assert (run.returncode, functions_with(results, "failed", "blocked", "error")) == (0, set())
-    assert "rest on hidden checks" in run.stdout
+    assert "rest on hidden checks" in " ".join(run.stdout.split())
 
 
 def test_callers_of_a_failed_function_are_blocked_and_name_it(handout):

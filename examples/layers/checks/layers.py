@@ -42,7 +42,7 @@ def batchnorm_gradients(student, x, gamma, beta, running, dy):
 @holds(Dropout, arguments(p=reals(0.1, 0.7)), kind="values")
 def drops_at_random(student, p):
     """Dropout drops entries at random, and only in training."""
-    # Among 10,000 entries, the share that is dropped is within 0.05 of p but for a chance of 1e-20.
+    # Among 10,000 entries, 0.05 is ten standard deviations of the share that is dropped.
     layer, x = student.Dropout(p), np.linspace(1, 2, 10_000).reshape(100, 100)
     first, out = layer.forward(x, True), layer.forward(x, True)
     kept = out != 0
