@@ -86,6 +86,7 @@ class Check(Struct, dict=True):
     leaderboard: str | None = None
     needs: list[str] = []  # every function that it calls by name
     has_curve: bool = False
+    packed_landmarks: bytes = b""  # decoded only after a failure
 
     @property
     def hidden(self) -> bool:
@@ -94,6 +95,14 @@ class Check(Struct, dict=True):
     @property
     def key(self) -> tuple[str, Audience]:
         return self.title, self.audience
+
+    def landmarks(self) -> dict[int, set[int]]:
+        """For a few cases, digests of the values that the reference computes on its way.
+
+        The digest of a term of a sum is there with a minus sign as well.
+        """
+        packed = self.packed_landmarks
+        return msgpack.decode(packed, type=dict[int, set[int]]) if packed else {}
 
     @cached_property
     def trial(self) -> Trial:

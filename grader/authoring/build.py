@@ -37,6 +37,7 @@ from ..values.codec import Rng, encode
 from ..values.tree import as_array
 from .discover import GradedSource, UnitSource, homework
 from .draw import count_for, draw, draw_large
+from .landmarks import packed_landmarks
 
 LARGE_TIME_FACTOR = 5  # a call on a case of realistic size gets this many times the usual limit
 MAX_SPOT_CASES = 12
@@ -125,6 +126,9 @@ def _function_and_checks(
                     checks.append(_check(spec, verdict, audience, conventions))
                     if audience == "public":
                         public.append((spec, verdict))
+                    if audience == "public" and spec.kind == "values" and not spec.is_random:
+                        run = partial(try_locally, reference=reference)
+                        checks[-1].packed_landmarks = packed_landmarks(verdict, reference, run)
         trials = [(spec, verdict.trial) for spec, verdict in public]
         catalogued = [item for item in unit.mistakes if graded.is_replaced_by(item)]
         mistakes = [_sampled(item, trials, reference) for item in catalogued]

@@ -15,10 +15,13 @@ from ..sandbox.editing import PROBE, Observed, Rewrite, Value
 
 MAX_VARIABLES = 32
 UNKNOWN = Value("unknown")
+NUMBERS = ("int", "float", "bool")
 LOOPS = (ast.For, ast.While)
 IMPORTS = (ast.Import, ast.ImportFrom)
+_VARIABLE = re.compile(r"(self\.)?[^\W\d_]\w*(\['\w+'\])?")
+_COMMENT_LINE = re.compile(r"^[ \t]*#.*\n", re.MULTILINE)
 _OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.Call, ast.Subscript, ast.UnaryOp)
-_WORK = (*_OPERATIONS, ast.Assign, ast.AugAssign, ast.Attribute)
+_WORK = (*_OPERATIONS, ast.AugAssign, ast.Attribute)
 
 
 class Patch(NamedTuple):
@@ -84,15 +87,29 @@ class Definition:
         code_line = min([first, *(item.lineno for item in decorators)]) if self.function else 0
         self.place = Rewrite(file.name, name, code_line, first, last, "")  # in the worker's copy
         self.callable_names: dict[str, ast.FunctionDef] = {}  # functions that an edit may bring in
+        self.template_parameters: list[str] = []  # of a graded function, in their order
         self.runs: list[tuple[dict[int, Value], dict[str, Value]]] = []  # for each observed case
+        self.raising_line = 0  # where the failing case ended, if it was in this file
         self._variables_at: dict[ast.stmt, dict[str, Value]] = {}
 
     def rewritten(self, patches: Iterable[Patch]) -> Rewrite:
-        return self.place._replace(text=patched(self.text, patches, self.start))
+        """Without comments and docstrings, which can take longer to compile than the code."""
+        text = patched(self.text, patches, self.start)
+        for prose in self._prose:
+            text = text.replace(prose, '""', 1)
+        if '"""' not in text and "'''" not in text:  # in a string, a line may start with #
+            text = _COMMENT_LINE.sub("", text)
+        return self.place._replace(text=text)
 
     def parsed(self, patches: Iterable[Patch]) -> ast.AST:
         text = self.rewritten(patches).text
         return ast.parse(f"if 1:\n{text}" if text[0].isspace() else text)
+
+    @cached_property
+    def _prose(self) -> list[str]:
+        texts = (node for item in self.body for node in ast.walk(item) if is_text(node))
+        sources = (self.file.text[slice(*self.file.span(node))] for node in texts)
+        return [source for source in sources if source.startswith(('"""', "'''"))]
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
@@ -129,7 +146,7 @@ class Definition:
         names = (node for node in nodes if isinstance(node, ast.Name) and node not in filled)
         read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
         counters = {ast.unparse(node.target) for node in self.parents if isinstance(node, ast.For)}
-        unread = set(self._first_bound) - read - counters
+        unread = set(self.first_bound) - read - counters
         if self.function:
             return unread
         words = Counter(re.findall(r"\w+", self.file.text))  # its functions may read it
@@ -140,6 +157,14 @@ class Definition:
         """The variables that are added to."""
         updates = (node for node in self.parents if isinstance(node, ast.AugAssign))
         return {ast.unparse(node.target) for node in updates if isinstance(node.op, ast.Add)}
+
+    @cached_property
+    def terms(self) -> set[str]:
+        """What is added or subtracted somewhere."""
+        sums = [
+            node for node in self.parents if isinstance(getattr(node, "op", 0), ast.Add | ast.Sub)
+        ]
+        return {ast.unparse(term) for node in sums for term in ast.iter_child_nodes(node)}
 
     @cached_property
     def computed(self) -> set[str]:
@@ -161,14 +186,23 @@ class Definition:
         around = itertools.chain([node], self.ancestors(node))
         return next(item for item in around if isinstance(item, ast.stmt))
 
-    def with_probes(self, number: int) -> Rewrite:
-        """The same code, reporting each expression that it evaluates."""
-        openings, closings = [], []
-        for node, index in self._probes.items():
-            start, end = self.file.span(node)
-            openings.append(Patch(start, start, f"({PROBE}({number}, {index})(("))
-            closings.append(Patch(end, end, ")))"))
-        return self.rewritten(closings + openings)
+    def is_used_value(self, node: ast.expr) -> bool:
+        """Whether an expression gives one computed value that something else takes."""
+        parent = self.parents[node]
+        if isinstance(parent, ast.Expr) or getattr(parent, "func", None) is node:
+            return False
+        is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        return is_read and stands_alone(node) and not isinstance(node, ast.Constant | ast.Tuple)
+
+    def wrapped(self, node: ast.AST, function: str) -> list[Patch]:
+        """Patches that pass an expression to a function. Those of an outer one must come first."""
+        start, end = self.file.span(node)
+        return [Patch(start, start, f"({function}(("), Patch(end, end, ")))")]
+
+    def probed(self, number: int, nodes: Iterable[ast.expr]) -> list[Patch]:
+        """Patches with which these expressions report their values."""
+        calls = ((node, f"{PROBE}({number}, {self.probes[node]})") for node in nodes)
+        return [patch for node, call in calls for patch in self.wrapped(node, call)]
 
     def forget(self) -> None:
         self.runs, self._variables_at = [], {}
@@ -181,30 +215,30 @@ class Definition:
         """Whether the node, or the nearest probe around it, was reached in an observed case."""
         for item in itertools.chain([node], self.ancestors(node)):
             if isinstance(item, ast.stmt):
-                own = [child for child in ast.iter_child_nodes(item) if child in self._probes]
+                if item.lineno == self.raising_line:
+                    return True
+                own = [child for child in ast.iter_child_nodes(item) if child in self.probes]
                 if own:
-                    return any(self._probes[child] in self.runs[run][0] for child in own)
-            elif item in self._probes:
-                return self._probes[item] in self.runs[run][0]
+                    return any(self.probes[child] in self.runs[run][0] for child in own)
+            elif item in self.probes:
+                return self.probes[item] in self.runs[run][0]
         return bool(self.runs[run][0])
 
     def raised(self, node: ast.AST) -> bool:
         """Whether the first observed case raised at this expression, and not at a part of it."""
         seen = self.runs[0][0]
-        if seen.get(self._probes.get(node, -1)) != UNKNOWN:
+        if seen.get(self.probes.get(node, -1)) != UNKNOWN:
             return False
-        return sum(seen.get(self._probes.get(part, -1)) == UNKNOWN for part in ast.walk(node)) == 1
+        return sum(seen.get(self.probes.get(part, -1)) == UNKNOWN for part in ast.walk(node)) == 1
 
     def neglect(self, name: str) -> float:
         """From 0 to 1: a variable that is computed or passed, and not read, was meant to be."""
         if name in self.unread:
             return 1
-        return 0.5 if name.startswith("self.") and name not in self.mentioned_variables else 0
+        return 0 if name in self.mentioned_variables else 0.5
 
     def value(self, node: ast.AST) -> Value:
-        seen = (
-            expressions.get(self._probes.get(node, -1), UNKNOWN) for expressions, _ in self.runs
-        )
+        seen = (expressions.get(self.probes.get(node, -1), UNKNOWN) for expressions, _ in self.runs)
         return next((value for value in seen if value != UNKNOWN), UNKNOWN)
 
     def variables(self, node: ast.AST) -> dict[str, Value]:
@@ -222,7 +256,7 @@ class Definition:
         return {
             name: value
             for name, value in self.all_variables.items()
-            if self._first_bound.get(name, 0) < end or name in inside
+            if self.first_bound.get(name, 0) < end or name in inside
         }
 
     def sizes(self, node: ast.AST) -> dict[str, int]:
@@ -243,7 +277,8 @@ class Definition:
         return dict(found.values())
 
     @cached_property
-    def _probes(self) -> dict[ast.AST, int]:
+    def probes(self) -> dict[Any, int]:
+        """The expressions that can report their values, each with its number."""
         probed = [
             node
             for node in self.expressions
@@ -261,13 +296,13 @@ class Definition:
         for _, seen in self.runs:
             for name, value in seen.items():
                 # The names come from the worker, and end up in the text of a repair.
-                is_name = name.removeprefix("self.").isidentifier() and not name.startswith("_")
+                is_name = _VARIABLE.fullmatch(name)
                 if is_name and name != "self" and value.kind not in ("module", "function"):
                     variables.setdefault(name, value)
         return dict(itertools.islice(variables.items(), MAX_VARIABLES))
 
     @cached_property
-    def _first_bound(self) -> dict[str, int]:
+    def first_bound(self) -> dict[str, int]:
         lines: dict[str, int] = {}
         for node in self.parents:
             if isinstance(node, ast.arg):
@@ -292,9 +327,21 @@ def operations(tree: ast.AST) -> int:
 
 
 def is_variable(node: ast.AST) -> bool:
-    """A name, or an attribute of self."""
-    owner = node.value if isinstance(node, ast.Attribute) else None
-    return isinstance(node, ast.Name) or getattr(owner, "id", "") == "self"
+    """A name, an attribute of self, or a setting such as `config["rate"]`."""
+    if isinstance(node, ast.Attribute):
+        return getattr(node.value, "id", "") == "self"
+    if isinstance(node, ast.Subscript):
+        key = getattr(node.slice, "value", None)
+        return isinstance(node.value, ast.Name) and isinstance(key, str)
+    return isinstance(node, ast.Name)
+
+
+def is_size(node: ast.AST) -> bool:
+    """Whether an expression only measures a value, as `len(x)` and `x.shape[0]` do."""
+    if isinstance(node, ast.Call):
+        return getattr(node.func, "id", "") == "len"
+    measure = node.value if isinstance(node, ast.Subscript) else node
+    return getattr(measure, "attr", "") in ("shape", "size")
 
 
 def stands_alone(node: ast.AST) -> bool:

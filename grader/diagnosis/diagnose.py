@@ -176,9 +176,11 @@ class _Catalogued(NamedTuple):
 def _catalogued(
     function: Function, check: Check, verdicts: dict[str, Verdict], ordinary_only: bool
 ) -> _Catalogued | None:
-    fitting = []
+    fitting, own = [], verdicts[check.title]
+    # A number that matters on few inputs is a threshold, and many misreadings of it fail alike.
+    is_rare = 5 * len(own.wrong) < len(own.cases)
     for mistake in function.mistakes():
-        if mistake.fails_values != (check.kind == "values"):
+        if mistake.fails_values != (check.kind == "values") or (is_rare and not mistake.catalogued):
             continue
         total = 0.0
         for title, verdict in verdicts.items():

@@ -19,11 +19,13 @@ from ..values.codec import encode
 # Work is counted in steps. One is a line of the student's code, and takes a few microseconds.
 STEPS_PER_EDIT = 60
 STEPS_PER_CALL = 30
+STEPS_PER_EXCHANGE = 200  # a check's body waits for each of its calls
 STEPS_PER_SCRIPT = 1_600
 STEPS_PER_LOST_PROCESS = 300_000
 STAND_IN_FACTOR = 5  # a line that calls a stand-in waits for another process
 OTHER_CALLS_PER_STEP = 2  # in libraries, and in the grader when it passes objects
-BYTES_PER_STEP = 12  # of source to compile, or of arguments to send
+SOURCE_BYTES_PER_STEP = 12
+ARGUMENT_BYTES_PER_STEP = 200
 _LOSES_THE_PROCESS = ("timeout", "sleep", "crash", "garbled", "deadline")
 _RANDOM_REPEATS = 2  # most edits show at once that they are wrong, and the trial asks for more
 
@@ -39,6 +41,7 @@ class EditedSession:
         self._open = open_session
         self._session: Session | None = None
         self.work = 0
+        self.stood_in: set[str] = set()  # the functions for which the reference has answered
         self.last_steps = 0  # that the calls under the previous edit took
 
     @property
@@ -60,7 +63,9 @@ class EditedSession:
         if calls := trial.calls:
             self.session.submit(calls)
         verdict = trial.judge(self.session)
+        self.stood_in.update(self.session.stood_in)
         for case in verdict.cases:
+            self.work += STEPS_PER_EXCHANGE * len(case.transcript)
             self._count(case.transcript, [case.reply])
         self._count(calls, [])
         return verdict
@@ -116,7 +121,8 @@ class EditedSession:
     def _count(self, calls: Sequence[Call], replies: Sequence[Reply]) -> None:
         for call in calls:
             self.work += STEPS_PER_SCRIPT if call.function == ".script" else STEPS_PER_CALL
-            self.work += len(call.arguments) // BYTES_PER_STEP
+            rate = SOURCE_BYTES_PER_STEP if call.function == ".edit" else ARGUMENT_BYTES_PER_STEP
+            self.work += len(call.arguments) // rate
         if replies and replies[-1].fault and replies[-1].fault.kind in _LOSES_THE_PROCESS:
             self.work += STEPS_PER_LOST_PROCESS
             self.close()

@@ -16,7 +16,7 @@ from ..upload.matching import Upload
 from ..upload.sources import location, place
 
 if TYPE_CHECKING:
-    from .repair import Repair, Spot
+    from .repair import Repair, Spot, Suspicion
 
 GRADER_FAULT = (
     "The grader failed here; this is not a problem with your code. Please tell the course staff."
@@ -133,13 +133,18 @@ class Feedback:
 
     def repair(self, function: str, repair: Repair, with_fix: bool) -> str:
         """The faulty code underlined, and what the search has shown about it."""
-        changes = "One small change there makes"
-        if len(repair.spots) > 1:
-            changes = "A small change in each of these two places makes"
+        if repair.is_one_change:
+            changes = "One small change there makes"
+        elif len(repair.spots) == 1:
+            changes = "A few small changes in that line make"
+        else:
+            changes = "Small changes in these lines make"
         claim = f"{changes} {function} right on every public case"
-        if repair.still_failing:
-            titles = listed([f'"{title}"' for title in repair.still_failing])
+        if repair.provisos.still_failing:
+            titles = listed([f'"{title}"' for title in repair.provisos.still_failing])
             claim += f", apart from those of {titles}"
+        if repair.provisos.stood_in:
+            claim += f", given a correct {listed(repair.provisos.stood_in)}"
         sentences = [f"{claim}."]
         if repair.other_lines:
             places = (self._place(Frame(spot.file, spot.line)) for spot in repair.other_lines)
@@ -149,6 +154,25 @@ class Feedback:
             blocks.append(f"The change:\n{textwrap.indent(repair.fix.diff, _INDENT)}")
         return printable("\n".join(blocks))
 
+    def suspicion(self, suspicion: Suspicion) -> str:
+        """The doubtful code underlined, with no more certainty than the evidence gives."""
+        if suspicion.overflows:
+            sentences = ["On a failing case, this turns finite numbers into NaN or infinity."]
+        else:
+            where = "this line" if len(suspicion.spots) == 1 else "one of these lines"
+            sentences = [
+                f"No small repair was found. The fault is most likely in {where}, or in a step "
+                "that is missing nearby."
+            ]
+        if names := suspicion.landmarks[-3:]:
+            verb = "holds" if len(names) == 1 else "hold"
+            sentences.append(
+                f"On a failing case, your {listed(names)} {verb} numbers that the reference "
+                "solution computes too."
+            )
+        blocks = map(self._underlined, suspicion.spots)
+        return printable("\n".join([*blocks, textwrap.fill(" ".join(sentences), _WIDTH)]))
+
     def _underlined(self, spot: Spot) -> str:
         frame = Frame(spot.file, spot.line)
         line, (start, end) = self._source(frame).split("\n")[spot.line - 1], spot.columns
@@ -156,8 +180,9 @@ class Feedback:
             printable(piece.replace("\t", " "), 200)
             for piece in (line[:start].lstrip()[-200:], line[start:end], line[end:].rstrip())
         )
+        advice = f", and check {spot.kind}" if spot.kind else ""
         return (
-            f"Look at {self._place(frame)}, and check {spot.kind}:\n"
+            f"Look at {self._place(frame)}{advice}:\n"
             f"{_INDENT}{before}{marked}{after}\n"
             f"{_INDENT}{' ' * len(before)}{'^' * len(marked)}"
         )

@@ -7,7 +7,7 @@ import difflib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .edits import plain_changes
+from .edits.syntax import plain_changes
 
 _TOO_SMALL_TO_SHOW = (ast.Slice, ast.Tuple, ast.UnaryOp, ast.keyword, ast.List)
 

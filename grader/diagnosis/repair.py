@@ -22,11 +22,14 @@ from msgspec.structs import replace
 from ..bank import Function
 from ..result import Fix
 from ..upload.matching import Upload
-from .candidates import Edit, tidied
-from .definitions import operations, patched
+from .definitions import SourceFile, operations, patched
 from .edited_session import EditedSession
+from .edits.candidates import tidied
+from .edits.change import Edit
+from .graded import GradedCode, Provisos
 from .index import SourceIndex
-from .search import GradedCode, Search, original_span
+from .search import Search, original_span
+from .survey import MAX_SUSPECTS
 
 FOR_A_SUBMISSION = 3_000_000  # in the steps of `edited_session.py`
 
@@ -37,22 +40,31 @@ class Spot(Struct, frozen=True):
     file: str
     line: int
     columns: tuple[int, int]
-    kind: str
+    kind: str = ""
 
 
 class Repair(Struct, frozen=True):
     """One or two edits with which a function is right on every public case."""
 
-    spots: list[Spot]
+    spots: list[Spot]  # one for each line that changes
+    is_one_change: bool
     other_lines: list[Spot]  # where an edit would do as well
     fix: Fix
-    still_failing: list[str]  # the titles of stability checks that fail for another reason
+    provisos: Provisos
     files: dict[str, bytes]  # those that change, as they are afterwards
     is_own_work: bool  # false if it brings in a graded function, or more code than was there
     users: list[str]  # the graded functions that reach the edited code
 
     def applied(self, upload: Upload) -> Upload:
         return replace(upload, files=upload.files | self.files)
+
+
+class Suspicion(Struct, frozen=True):
+    """Where the evidence points when no repair is found."""
+
+    spots: list[Spot]
+    landmarks: list[str] = []  # variables with values that the reference computes too
+    overflows: bool = False  # the one spot is where NaN or infinity arises
 
 
 class RepairFinder:
@@ -62,7 +74,7 @@ class RepairFinder:
         self.graded, self.upload, self.bank = graded, graded.upload, graded.bank
         self.budget = FOR_A_SUBMISSION
 
-    def find(self, function: Function) -> Repair | None:
+    def find(self, function: Function) -> Repair | Suspicion | None:
         # A function without arguments is an answer, which a repair would give away.
         is_answer = not (function.can_stand_in or function.is_script)
         if self.budget <= 0 or is_answer or not self.graded.is_written(function.name):
@@ -79,22 +91,22 @@ class RepairFinder:
             finally:
                 self.budget -= session.work
 
-    def _find(self, function: Function, session: EditedSession) -> Repair | None:
-        search = Search(
-            self.graded, function, session, self.graded.code, self.graded.results[function.name]
-        )
-        if edit := search.repair():
+    def _find(self, function: Function, session: EditedSession) -> Repair | Suspicion | None:
+        results = self.graded.results[function.name]
+        search = Search(self.graded, function, session, self.graded.index, results)
+        if found := search.repair():
+            edit, provisos = found
             self.graded.found.add((edit.definition.file.name, edit.patches))
-            return self._repair([tidied(edit)], search.rivals(edit), search.still_failing)
+            return self._repair([tidied(edit)], search.rivals(edit, provisos), provisos)
         for first, results in search.leads():
             edited = replace(self.upload, files=self.upload.files | _edited_files([first]))
-            code = SourceIndex(edited, self.bank.functions.values())
-            further = Search(self.graded, function, session, code, results, first)
-            if edit := further.repair():
-                return self._repair([first, tidied(edit)], [], further.still_failing)
-        return None
+            index = SourceIndex(edited, self.bank.functions.values())
+            further = Search(self.graded, function, session, index, results, first)
+            if found := further.repair():
+                return self._repair([first, tidied(found[0])], [], found[1])
+        return _suspicion(search)
 
-    def _repair(self, edits: list[Edit], rivals: list[Edit], still_failing: list[str]) -> Repair:
+    def _repair(self, edits: list[Edit], rivals: list[Edit], provisos: Provisos) -> Repair:
         files, changed = _edited_files(edits), list[str]()
         for name, data in files.items():
             before, after = self.upload.files[name].decode().split("\n"), data.decode().split("\n")
@@ -104,11 +116,13 @@ class RepairFinder:
         lines = [line for line in changed if line[0] in shown and line[1:].strip()]
         margin = min(len(line[1:]) - len(line[1:].lstrip()) for line in lines) + 1
         old, new = ("\n".join(line[margin:] for line in lines if line[0] != sign) for sign in "+-")
+        spots = [spot for at, edit in enumerate(edits) for spot in _spots(edit, edits[:at])]
         return Repair(
-            [_spot(edit, edits[:index]) for index, edit in enumerate(edits)],
-            [_spot(edit, []) for edit in rivals],
+            _one_a_line(spots),
+            len(spots) == 1,
+            [_spots(edit, [])[0] for edit in rivals],
             Fix(" ".join(sorted(map(_key, edits))), old, new),
-            still_failing,
+            provisos,
             files,
             is_own_work=not any(map(self._supplies_work, edits)),
             users=self.graded.users_of(edits[0].definition),
@@ -129,15 +143,38 @@ def _edited_files(edits: Sequence[Edit]) -> dict[str, bytes]:
     return {file.name: patched(file.text, patches).encode() for file, patches in files}
 
 
-def _spot(edit: Edit, earlier: list[Edit]) -> Spot:
-    file, (start, end) = edit.definition.file, edit.span
+def _suspicion(search: Search) -> Suspicion | None:
+    origin = search.origin_of_infinity
+    formulas = [origin] if origin else search.suspects()
+    spots = [_spot(definition.file, definition.file.span(node)) for definition, node in formulas]
+    spots = sorted(_one_a_line(spots), key=lambda spot: (spot.file, spot.line))
+    if origin:
+        return Suspicion(spots, overflows=True)
+    if 0 < len(spots) <= MAX_SUSPECTS:
+        return Suspicion(spots, search.survey.landmark_names())
+    return None
+
+
+def _spots(edit: Edit, earlier: list[Edit]) -> list[Spot]:
+    """Each place that an edit changes, in the file as it was uploaded."""
+    file, spans = edit.definition.file, edit.spans
     if earlier and earlier[0].definition.file.name == file.name:
-        file, (start, end) = earlier[0].definition.file, original_span(edit, earlier[0]) or (0, 0)
-    line = bisect.bisect_right(file.starts, start)
-    left = file.starts[line - 1]
-    return Spot(
-        file.name, line, (start - left, min(end - left, len(file.lines[line - 1]))), edit.kind
-    )
+        file = earlier[0].definition.file
+        spans = tuple(filter(None, (original_span(span, earlier[0]) for span in spans)))
+    return [_spot(file, span, edit.kind) for span in spans]
+
+
+def _spot(file: SourceFile, span: tuple[int, int], kind: str = "") -> Spot:
+    line = bisect.bisect_right(file.starts, span[0])
+    left, length = file.starts[line - 1], len(file.lines[line - 1])
+    return Spot(file.name, line, (span[0] - left, min(span[1] - left, length)), kind)
+
+
+def _one_a_line(spots: list[Spot]) -> list[Spot]:
+    first: dict[tuple[str, int], Spot] = {}
+    for spot in spots:
+        first.setdefault((spot.file, spot.line), spot)
+    return list(first.values())
 
 
 def _key(edit: Edit) -> str:

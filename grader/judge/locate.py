@@ -7,8 +7,8 @@ from functools import partial
 
 from ..config import Shown
 from ..diagnosis.feedback import Feedback
-from ..diagnosis.repair import Repair, RepairFinder
-from ..diagnosis.search import GradedCode, Results
+from ..diagnosis.graded import GradedCode, Results
+from ..diagnosis.repair import Repair, RepairFinder, Spot, Suspicion
 from ..kinds.trial import Verdict
 from ..result import Row
 from .runs import Runner
@@ -26,25 +26,34 @@ class Locator:
         self._finder = RepairFinder(graded)
 
     def locate(self, row: Row) -> Repair | None:
-        """Puts the repair of the row's function into the row, if there is one."""
+        """Puts the repair of the row's function into the row, or else the lines to suspect."""
         assert row.function is not None
         started = time.monotonic()
         try:
-            repair = self._finder.find(self._runner.bank.functions[row.function])
+            found = self._finder.find(self._runner.bank.functions[row.function])
         finally:  # the search is the grader's idea, and takes none of the submission's time
             self._runner.host.deadline += time.monotonic() - started
-        if repair is not None:
-            self.show(row, repair, row.function)
-        return repair
+        if isinstance(found, Suspicion):
+            only = found.spots[0] if len(found.spots) == 1 else None
+            self._insert(row, self._words.suspicion(found), only)
+            return None
+        if found is not None:
+            self.show(row, found, row.function)
+        return found
 
     def show(self, row: Row, repair: Repair, function: str) -> None:
         """Puts a repair that was found for `function` into a row, in place of any other."""
         row.repair = repair.fix
-        if self._shown != "nothing":
-            row.location = self._words.location(repair.spots[0].file, repair.spots[0].line)
-            place = self._words.repair(function, repair, with_fix=self._shown == "fix")
-            details = self._details.setdefault(row.name, row.output.removeprefix(row.headline))
-            row.output = f"{row.headline}\n\n{place}{details}"
+        text = self._words.repair(function, repair, with_fix=self._shown == "fix")
+        self._insert(row, text, repair.spots[0])
+
+    def _insert(self, row: Row, text: str, spot: Spot | None) -> None:
+        if self._shown == "nothing":
+            return
+        details = self._details.setdefault(row.name, row.output.removeprefix(row.headline))
+        row.output = f"{row.headline}\n\n{text}{details}"
+        if spot:
+            row.location = self._words.location(spot.file, spot.line)
 
 
 def _results(runner: Runner) -> dict[str, Results]:

@@ -82,7 +82,7 @@ class Reference:
     ) -> None:
         self.given = given  # the functions that students get whole
         self._folder, self._variants, self._given_files = folder, variants, given_files
-        self._modules = {module.__name__.partition(".")[2]: module for module in modules}
+        self.modules = {module.__name__.partition(".")[2]: module for module in modules}
         self._uses: dict[str, set[str]] = {}
         self._functions = _Functions(
             (name, item)
@@ -100,7 +100,7 @@ class Reference:
     def uses(self, name: str) -> set[str]:
         """The definitions that the code of this one, or of this script, may come to call."""
         if name not in self._uses:
-            script = self._modules.get(script_module(name)) if name.endswith(".py") else None
+            script = self.modules.get(script_module(name)) if name.endswith(".py") else None
             found = self._uses[name] = set()
             pending = [script.main if script else self._functions.get(name)]
             while pending:
@@ -116,7 +116,7 @@ class Reference:
             getattr(self._functions.get(other), "__module__", "") for other in names - {"main"}
         }
         homes.add(f"reference.{name.removesuffix('.py')}")
-        modules = [m for _, m in sorted(self._modules.items()) if m.__name__ in homes]
+        modules = [m for _, m in sorted(self.modules.items()) if m.__name__ in homes]
         return "".join(_code_in(inspect.getsource(module), names) for module in modules)
 
     def approximations_in(self, functions: set[str]) -> list[Alternative]:
@@ -152,7 +152,7 @@ class Reference:
     def _run_script(
         self, script: str, arguments: list[str], inputs: dict[str, str], outputs: list[str]
     ) -> dict[str, str | None]:
-        main = self._modules[script_module(script)].main
+        main = self.modules[script_module(script)].main
         files: dict[str, str | bytes] = {**self._given_files, **inputs}
         return run_among_files(main, [script, *arguments], files, outputs, 1 << 28)
 

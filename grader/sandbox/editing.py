@@ -9,9 +9,11 @@ import __future__
 
 import contextlib
 import gc
+import math
 import os
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable
 from functools import partial
 from types import FrameType, FunctionType, ModuleType
@@ -24,10 +26,15 @@ if TYPE_CHECKING:
     from .loader import Loader
 
 PROBE = "__probe__"  # `__probe__(definition, expression)(value)` reports a value and returns it
+NUDGE = "__nudge__"  # `__nudge__(value)` is another value of the same form
 MAX_VARIABLES = 60
+MAX_DIGESTS = 4  # of one expression's values, the first few
+_MAX_DIGESTED_NUMBERS = 2_000
+_MAX_SETTINGS = 12  # a dictionary with more entries holds data
 _STEPS_BETWEEN_WEIGHINGS = 8
 _BYTES_PER_STEP = 2_000  # a line that handles large arrays counts for several
 _LEAST_ROOM, _MOST_ROOM = 1 << 18, 1 << 26
+_NO_FLOATS = np.empty(0)
 _FILE_EVENTS = ("os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.truncate", "os.chmod")
 _OUTWARD_EVENTS = ("os.system", "os.exec", "os.fork", "os.kill", "subprocess.", "socket.")
 _KINDS: list[tuple[Any, str]] = [
@@ -68,6 +75,8 @@ class Observed(msgspec.Struct):
 
     expressions: dict[int, dict[int, Value]] = {}
     variables: dict[int, dict[str, Value]] = {}
+    digests: dict[int, dict[int, list[int]]] = {}
+    not_finite: list[tuple[int, int]] = []  # the expressions that gave NaN or infinity, in turn
 
 
 class CutOff(BaseException):
@@ -107,7 +116,10 @@ class Editor:
             for value in names.values()
             if type(value).__name__ == "_lru_cache_wrapper"
         ]
-        loader.builtins[PROBE] = self._probe
+        loader.builtins.update({PROBE: self._probe, NUDGE: _nudged})
+        # Finding the temporary folder writes a file, so it cannot be done within the hook.
+        temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "numgrade-")
+        self._writable = os.path.dirname(loader.root) + os.sep, temporary
         sys.addaudithook(self._forbid_harm)
 
     def edit(self, rewrites: bytes, steps: int) -> list[int]:
@@ -131,11 +143,9 @@ class Editor:
     def observe(self) -> str:
         """What the probes have seen since this was last asked."""
         for (definition, _), frame in self._frames.items():
-            variables = dict(frame.f_locals)
-            attributes = getattr(variables.get("self"), "__dict__", {})
-            variables.update((f"self.{name}", value) for name, value in attributes.items())
+            variables = list(_variables(frame).items())[:MAX_VARIABLES]
             self._observed.variables.setdefault(definition, {}).update(
-                (name, _described(value)) for name, value in list(variables.items())[:MAX_VARIABLES]
+                (name, _described(value)) for name, value in variables
             )
         observed, self._observed, self._frames = self._observed, Observed(), {}
         self._room = min(max(_LEAST_ROOM, 8 * self._largest), _MOST_ROOM)
@@ -226,12 +236,18 @@ class Editor:
         frame = sys._getframe(1)
         self._frames[definition, frame.f_code] = frame
         seen = self._observed.expressions.setdefault(definition, {})
-        if expression in seen:
+        seen.setdefault(expression, Value("unknown"))
+        digests = self._observed.digests.setdefault(definition, {}).setdefault(expression, [])
+        if len(digests) >= MAX_DIGESTS:
             return _unchanged
-        seen[expression] = Value("unknown")
 
         def note(value: Any) -> Any:
-            seen[expression] = _described(value)
+            if not digests:
+                seen[expression] = _described(value)
+            numbers = floats_in(value)
+            digests.append(digest(numbers))
+            if not (digests[-1] or np.isfinite(numbers).all()):
+                self._observed.not_finite.append((definition, expression))
             return value
 
         return note
@@ -243,13 +259,67 @@ class Editor:
         if event.startswith(_OUTWARD_EVENTS):
             raise PermissionError(event)
         if event in _FILE_EVENTS or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-            scratch = os.path.dirname(self._loader.root) + os.sep
-            temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "numgrade-")
             for path in arguments[: 2 if event == "os.rename" else 1]:
                 if isinstance(path, int) or path == os.devnull:
                     continue
-                if not os.path.realpath(os.fsdecode(path)).startswith((scratch, temporary)):
+                if not os.path.realpath(os.fsdecode(path)).startswith(self._writable):
                     raise PermissionError(path)
+
+
+def floats_in(value: Any) -> np.ndarray:
+    """The entries of a float, or of a small array or tensor of floats. Anything else has none."""
+    if type(value).__module__.startswith("torch") and hasattr(value, "detach"):
+        with contextlib.suppress(TypeError, RuntimeError):  # NumPy lacks some of its types
+            value = value.detach().numpy()
+    if isinstance(value, float | np.floating | np.ndarray):
+        array = np.asarray(value)
+        if array.dtype.kind == "f" and array.size <= _MAX_DIGESTED_NUMBERS:
+            return array.ravel()
+    return _NO_FLOATS
+
+
+def digest(numbers: np.ndarray) -> int:
+    """Equal for numbers that agree but for rounding, and 0 if they could agree by chance."""
+    if not numbers.size:
+        return 0
+    least, most = float(numbers.min()), float(numbers.max())
+    is_plain = least == most and (numbers.size > 1 or (most * 64).is_integer())
+    if is_plain or not math.isfinite(most - least):
+        return 0
+    # Multiplying by pi keeps round numbers away from the points where rounding could tip.
+    exponent = math.frexp(max(most, -least) * math.pi)[1]
+    steps = 1e9 if numbers.itemsize >= 8 else 1e3
+    rounded = np.rint(np.ldexp(numbers.astype(float), -exponent) * (math.pi * steps)) + 0.0
+    return zlib.crc32(rounded.tobytes(), exponent & 0xFFFF)
+
+
+def _nudged(value: Any) -> Any:
+    """Floats change their order too, or a choice of the largest would not notice."""
+    kind = _described(value).kind
+    if type(value) is tuple:
+        return tuple(map(_nudged, value))
+    if kind == "int":
+        return value - 1 if value > 1 else value + 1
+    if kind == "bool" or (type(value) is np.ndarray and value.dtype.kind == "b"):
+        return np.logical_not(value)
+    if type(value) is np.ndarray and value.dtype.kind in "iu":  # positions must stay in range
+        return np.roll(value, 1)
+    return 0.125 - 0.75 * value if kind in ("float", "array") else value
+
+
+def _variables(frame: FrameType) -> dict[str, Any]:
+    """The locals, the attributes of self, settings in dictionaries, and the file's constants."""
+    variables = dict(frame.f_locals)
+    for name, value in frame.f_locals.items():
+        if name == "self":
+            attributes = getattr(value, "__dict__", {})
+            variables.update((f"self.{key}", item) for key, item in attributes.items())
+        elif type(value) is dict and len(value) <= _MAX_SETTINGS:
+            variables.update((f"{name}[{key!r}]", item) for key, item in value.items())
+    for name, value in frame.f_globals.items():
+        if type(value) is float:
+            variables.setdefault(name, value)
+    return variables
 
 
 def _unchanged(value: Any) -> Any:

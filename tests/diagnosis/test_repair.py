@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from grader.assignment import Assignment
@@ -13,6 +14,7 @@ from grader.diagnosis.repair import RepairFinder
 from grader.grading import Grader
 from grader.report.gradescope import results_json
 from grader.result import Location
+from grader.sandbox.editing import digest, floats_in
 from grader.sandbox.forkserver import ForkServer
 from tests.support import cli, lead, notebook, solution, write_files
 
@@ -170,6 +172,10 @@ def repairs(monkeypatch):
     return found
 
 
+def words(row):
+    return " ".join(row.output.split())
+
+
 def underlined(row):
     lines = row.output.split("\n")
     return [
@@ -237,8 +243,71 @@ def test_a_helper_is_not_blamed_if_the_edit_would_break_its_other_users(grade):
 
 
 def test_other_lines_that_would_do_are_named(grade):
+    source = edited("X.T @ residuals(w, X, y) /", "X.T @ (y - X @ w) /")
+    row = lead(grade(source, ["descend"]), "descend")
+    assert row.location.line == 17
+    assert "A change would also do it in hw.py, line 18" in words(row)
+
+
+def test_no_change_is_proposed_that_spoils_a_right_value(grade):
     row = lead(grade(edited("w - lr * gradient", "w + lr * gradient"), ["descend"]), "descend")
-    assert "A change would also do it in hw.py, line 17" in " ".join(row.output.split())
+    assert "line 17" not in row.output
+
+
+def test_a_slip_made_in_two_lines_is_not_called_one_change(grade):
+    body = "two = np.ones(1, np.int)[0] + 1\n    return np.logaddexp(0, z) / two.astype(np.int)"
+    row = lead(grade(edited("return np.logaddexp(0, z) / 2", body), ["softplus"]), "softplus")
+    assert underlined(row) == ["np.int", "np.int"]
+    assert "Small changes in these lines make softplus right" in words(row)
+
+
+def test_a_repair_that_rests_on_a_stand_in_says_so(grade):
+    source = edited("np.mean(residuals(w, X, y) ** 2) / 2", "np.cos(w @ w) + X.max() * y.min()")
+    source += "def descend(w, X, y, lr, steps):\n"
+    source += "    for _ in range(steps): w = w + lr * X.T @ (X @ w - y) / len(y)\n"
+    source += "    return w, np.sum(X @ w - y) + 0 * loss(w, X, y)\n"
+    row = lead(grade(source, ["loss", "descend"]), "descend")
+    assert "right on every public case, given a correct loss." in words(row)
+
+
+def test_a_formula_that_needs_rewriting_is_singled_out(grade):
+    source = edited("w - lr * gradient", "np.tanh(w) ** 3 - np.cos(gradient)")
+    source = edited("    total = np.sum(residuals(w, X, y))\n", "", source=source)
+    source = edited("w, total", "w, np.sum(X @ w - y)", source=source)
+    row = lead(grade(source, ["descend"]), "descend")
+    assert (row.repair, row.location) == (None, None)
+    assert underlined(row) == ["np.tanh(w) ** 3 - np.cos(gradient)", "np.sum(X @ w - y)"]
+    assert "your gradient holds numbers that the reference solution computes too" in words(row)
+
+
+def test_what_goes_into_a_right_part_is_cleared(grade):
+    source = edited("np.sum(residuals(w, X, y))", "np.cos(w).max() + np.sin(y).min()")
+    row = lead(grade(source, ["descend"]), "descend")
+    assert (row.repair, row.location) == (None, Location("hw.py", 20))
+    assert "The fault is most likely in this line" in words(row)
+
+
+def test_an_overflow_without_a_repair_is_shown_where_it_arises(grade):
+    body = "p = 1 / (1 + np.exp(-z))\n    return -np.log(1 - p) / 2"
+    row = lead(grade(edited("return np.logaddexp(0, z) / 2", body), ["softplus"]), "softplus")
+    assert (row.location.line, underlined(row)) == (35, ["np.log(1 - p)"])
+    assert "turns finite numbers into NaN or infinity" in words(row)
+
+
+def test_only_public_cases_have_landmarks(folder):
+    checks = [check for check in Assignment(folder).bank.checks if check.function == "loss"]
+    assert {check.audience for check in checks if check.landmarks()} == {"public"}
+
+
+def test_a_digest_ignores_rounding_and_shape_and_nothing_else():
+    values = np.array([[0.5, -1.25], [1e-3, 7.0]])
+
+    def of(value):
+        return digest(floats_in(value))
+
+    assert of(values) == of(values.ravel() * (1 + 1e-15))
+    assert len({of(values), of(-values), of(2 * values), of(values.T), of(values + 1e-6), 0}) == 6
+    assert of(np.ones(3)) == of(2.0) == of(np.array([np.nan, 1])) == of([1, 2]) == 0
 
 
 def test_a_script_is_repaired(grade):
@@ -269,7 +338,7 @@ def test_a_line_is_found_in_code_that_also_overflows_and_the_claim_says_so(grade
     source = edited("np.logaddexp(0, z) / 2", "np.log(np.exp(z) + 1) / 3")
     row = lead(grade(source, ["softplus"]), "softplus")
     assert underlined(row) == ["3"]
-    assert 'apart from those of "softplus at 800"' in " ".join(row.output.split())
+    assert 'apart from those of "softplus at 800"' in words(row)
 
 
 def test_equal_repairs_have_equal_keys_whatever_the_spelling(grade):
@@ -380,6 +449,7 @@ def test_an_unconfined_search_leaves_no_edit_behind_for_the_next_one(grade, repa
 
 
 def test_a_passing_submission_loads_nothing_of_the_search(folder, tmp_path):
+    assert Assignment(folder).bank.checks  # drawn beforehand
     upload = write_files(tmp_path, {"hw.py": HOMEWORK, "sums.py": SCRIPT})
     command = [sys.executable, "-X", "importtime", "-m", "grader", "grade", upload]
     run = subprocess.run([*command, "--assignment", folder], capture_output=True, text=True)
