@@ -123,12 +123,22 @@ class Runner:
 
     def _begin(self, check: Check, charged: Set[str]) -> Begin:
         begin = Begin(check.function, check.seconds or self.host.limits.call_seconds)
-        if charged or self._hanging:
+        # A caller need not sit out a hang, or any other failure, of which it will be excused.
+        hopeless = self._excuses(check).union(self._hanging)
+        if charged or hopeless:
             allowed = self.bank.may_use(check)
             begin.stand_ins = sorted(allowed.intersection(charged))
-            # A caller need not sit out a hang of which it will be excused.
-            begin.halted = sorted(allowed.intersection(self._hanging).difference(charged))
+            begin.halted = sorted(allowed.intersection(hopeless).difference(charged))
         return begin
+
+    def _excuses(self, check: Check) -> frozenset[str]:
+        """For secret cases, the functions whose stand-ins alone made the public ones pass."""
+        public = self.runs.get((check.title, "public"))
+        if not check.hidden or public is None or check.function in self.charged:
+            return frozenset()
+        if public.passed and public.own and not public.own.passed:
+            return public.stood_in
+        return frozenset()
 
     def _judge(self, check: Check, begin: Begin, session: Session) -> CheckRun | None:
         try:

@@ -28,7 +28,8 @@ WRONG_SIGMOID = "def sigmoid(z): return 1 / (1 + np.exp(z))\n"
     ],
 )
 def test_a_bad_sigmoid_costs_only_sigmoid(grade, sigmoid):
-    assert losers(grade(logistic=sigmoid)) == {"sigmoid"}
+    some = ["sigmoid", "predict_proba", "nll_gradient", "newton", "sigmoid_features"]
+    assert losers(grade(some, find_repairs=False, logistic=sigmoid)) == {"sigmoid"}
 
 
 @pytest.mark.parametrize(
@@ -45,14 +46,14 @@ def test_a_bad_sigmoid_costs_only_sigmoid(grade, sigmoid):
     ],
 )
 def test_any_way_of_reaching_the_function_is_followed(grade, caller):
-    result = grade(logistic=WRONG_SIGMOID, features=caller)
+    result = grade(["sigmoid", "sigmoid_features"], logistic=WRONG_SIGMOID, features=caller)
     assert losers(result) == {"sigmoid"}
     note = next(row.output for row in result.rows if row.function == "sigmoid_features")
     assert "given a correct sigmoid" in note
 
 
 def test_a_solution_in_loops_keeps_its_points_under_a_bad_sigmoid(grader, tmp_path):
-    """Its functions ask the stub for one number at a time."""
+    """Its functions ask the stand-in for one number at a time."""
     source = (ROOT / "examples" / "submissions" / "in_loops" / "homework.py").read_text()
     (tmp_path / "homework.py").write_text(f"{source}\n{WRONG_SIGMOID}")
     assert losers(grader.grade(grader.read(tmp_path))) == {"sigmoid"}
@@ -103,7 +104,21 @@ def test_a_caller_is_run_again_once_however_long_the_chain_of_bugs(grade, monkey
     assert list(filter(None, runs)) == [["nll_gradient", "regularized_gradient", "sigmoid"]]
 
 
-def test_stubs_take_the_students_own_parameter_names(grade):
+def test_an_excused_caller_meets_its_hidden_cases_only_with_the_stand_in(grade, monkeypatch):
+    compared, judge = [], Runner._judge
+
+    def counted(self, check, begin, session):
+        run = judge(self, check, begin, session)
+        if check.key == ("predict_proba matches the reference", "hidden"):
+            compared.append(bool(run.verdict.compared))
+        return run
+
+    monkeypatch.setattr(Runner, "_judge", counted)
+    assert losers(grade(["sigmoid", "predict_proba"], logistic=WRONG_SIGMOID)) == {"sigmoid"}
+    assert compared == [False, True]
+
+
+def test_stand_ins_take_the_students_own_parameter_names(grade):
     result = grade(
         regularizers="def soft_threshold(v, by=0.0, verbose=False): return v - by",
         optimizers="""
@@ -169,7 +184,7 @@ def test_a_stand_in_given_endless_work_costs_only_its_caller(grade):
     assert "ran out of time" in lead(result, "newton").output
 
 
-def test_a_stub_takes_one_row_where_the_students_function_does(grade):
+def test_a_stand_in_takes_one_row_where_the_students_function_does(grade):
     result = grade(
         logistic="def nll_gradient(t, X, y): return np.atleast_2d(X).T @ np.atleast_1d(y - sigmoid(X @ t))",
         linear="from logistic import nll_gradient\ndef logistic_step(t, x, y, lr): return t - lr * nll_gradient(t, x, y)",
