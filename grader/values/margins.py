@@ -85,7 +85,7 @@ def fixed_margins(
     case: Any, result: Any, allowance: Callable[[tolerances.Precision, float], float]
 ) -> list[Margin]:
     """Margins from a rule, given each inexact leaf's precision and scale, which is at least 1."""
-    inputs, margins = arrays_in(case), []
+    inputs, margins = _one_of_each_dtype(case), []
     for leaf in leaves(result):
         if leaf.is_inexact:
             scale = max(leaf.size, 1)
@@ -94,6 +94,10 @@ def fixed_margins(
         else:
             margins.append(Margin())
     return margins
+
+
+def _one_of_each_dtype(case: Any) -> list[np.ndarray]:
+    return list({array.dtype: array for array in arrays_in(case)}.values())
 
 
 def _typical_size(items: list[_Measured]) -> float:
@@ -106,7 +110,7 @@ def _typical_size(items: list[_Measured]) -> float:
 
 
 def _measure(case: Any, result: Any, run: Callable[[Any, Any], Any]) -> list[_Measured]:
-    inputs, own = arrays_in(case), leaves(result)
+    inputs, own = _one_of_each_dtype(case), leaves(result)
     outputs = [leaf.expected for leaf in own if leaf.is_numeric]
     size = tolerances.precision_of(*inputs, *outputs).nudge
     moves = [

@@ -1,7 +1,12 @@
 """Every sort of result and argument, from the author's check to the student's row."""
 
+from types import SimpleNamespace
+
 import pytest
 
+from grader import compare
+from grader.values import tree
+from grader.values.tree import leaves
 from tests.assorted import share
 from tests.support import lead, losers
 
@@ -88,3 +93,18 @@ def test_a_part_of_another_shape_is_named(assorted):
 def test_a_stand_in_is_not_said_to_have_made_the_cache(assorted):
     result = assorted("def forward(x): return np.cos(x) + len(x), (np.sin(x),)")
     assert "the cause may still lie in forward" in lead(result, "backward").headline
+
+
+def test_preparing_a_case_walks_its_result_a_fixed_number_of_times(monkeypatch):
+    def words(n):
+        return [f"w{index}" for index in range(n)]
+
+    def walks(n):
+        calls = []
+        monkeypatch.setattr(tree, "leaves", lambda value: calls.append(1) or leaves(value))
+        spec = compare(words, examples=[{"n": n}])
+        monkeypatch.setattr(type(spec), "run_reference", lambda self, case, _: words(**case))
+        spec.prepare([{"n": n}], SimpleNamespace(approximations_in=lambda names: []))
+        return len(calls)
+
+    assert 0 < walks(40) == walks(4)
