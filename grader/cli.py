@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .errors import AuthorError, Refusal
-from .locating import has_own_engine, locate
+from .locating import BUILT_IN, has_own_engine, locate
 
 if TYPE_CHECKING:
     from .assignment import Assignment
@@ -197,19 +197,22 @@ def _build(options: argparse.Namespace) -> int:
 
 
 def _template(options: argparse.Namespace) -> int:
-    from .files import write_atomically
-    from .release.subjects import templates
+    from .release.start import write_templates
 
-    for name, source in templates(_assignment(options)).items():
-        write_atomically(options.out / name, source)
+    write_templates(_assignment(options), options.out)
     return 0
 
 
 def _batch(options: argparse.Namespace) -> int:
     from .cohort.batch import run_batch
+    from .text import printable
 
+    assignment = _assignment(options)
+    if assignment.folder == BUILT_IN:
+        print("This is the built-in homework. For your own, pass --assignment DIR.")
+    print(f"Grading {printable(assignment.settings.title, 200)}")
     run_batch(
-        _assignment(options),
+        assignment,
         options.path,
         options.out,
         trusted=options.trusted,

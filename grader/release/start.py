@@ -1,7 +1,8 @@
-"""Starting an assignment of one's own."""
+"""Writing files to start from: an assignment of one's own, and the students' templates."""
 
 from __future__ import annotations
 
+import itertools
 import re
 import shlex
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..errors import Refusal
 from ..files import read_tree, write_atomically
 from ..locating import BUILT_IN
 from ..seeds import secret_seed
+from .subjects import templates
 
 
 def start(folder: Path, from_built_in: bool) -> None:
@@ -27,6 +29,21 @@ def start(folder: Path, from_built_in: bool) -> None:
         f"    cd {shlex.quote(str(folder))}\n    grader validate\n    grader build --out dist\n\n"
         "Commit everything but .secret-seed, and pass that file to your colleagues privately."
     )
+
+
+def write_templates(assignment: Assignment, folder: Path) -> None:
+    """A file that would be lost is kept under another name, since it may hold someone's work."""
+    files = templates(assignment)
+    for name in files:
+        if assignment.reference.resolve() in (folder / name).resolve().parents:
+            raise Refusal(f"The templates would replace your solution in {folder}. Name another.")
+    for name, source in files.items():
+        path = folder / name
+        if path.is_file() and path.read_bytes() != source:
+            copies = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
+            kept = path.rename(next(copy for copy in copies if not copy.exists()))
+            print(f"{path} was there already, and is kept as {kept.name}.")
+        write_atomically(path, source)
 
 
 def built_in_files() -> dict[str, bytes]:
