@@ -13,12 +13,16 @@ import numpy as np
 # For each decomposition, the parts of its result whose signs may be flipped together.
 SIGNED = {"svd": (0, 2), "eigh": (1,), "eig": (1,), "qr": (0, 1)}
 TIE_BREAKERS = ("argmin", "argmax", "argsort")
+STABLE_SORT = "a stable argsort"
 
 
 def otherwise(function: Any, name: str) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if name in SIGNED:
             return _with_other_signs(function(*arguments, **keywords), name)
+        if name == STABLE_SORT:
+            is_numpys = function is np.argsort or hasattr(getattr(function, "__self__", 0), "dtype")
+            return function(*arguments, **({"kind": "stable"} if is_numpys else {}), **keywords)
         holder = getattr(function, "__self__", None)
         if isinstance(holder, np.ndarray):
             return _last_of_ties(name, holder, *arguments, **keywords)

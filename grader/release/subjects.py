@@ -97,7 +97,7 @@ def _with_other_choices(assignment: Assignment, module: str) -> Iterator[Subject
     tree = ast.parse(source)
     calls = [(top, n) for top in tree.body for n in ast.walk(top) if isinstance(n, ast.Call)]
     for top, call in calls:
-        name = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+        name = choice = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
         if name in other_choices.SIGNED:
             advice = (
                 f"{name} is free to choose the sign of each vector"
@@ -109,12 +109,18 @@ def _with_other_choices(assignment: Assignment, module: str) -> Iterator[Subject
             advice = (
                 f"Some cases hold a tie, which {name} breaks in a way that students are not told. "
                 'Say in the docstring how a tie is broken, with the word "tie". Or accept every '
-                "right answer, with `one_of` or `up_to=`."
+                "right answer, with `one_of` or `up_to=`. With `grid=False`, cases have no ties."
+            )
+        elif name == "argsort" and not {"kind", "stable"} & {key.arg for key in call.keywords}:
+            choice = other_choices.STABLE_SORT
+            advice = (
+                "Students are told how ties are broken, but argsort puts equal entries in no "
+                'particular order. Pass it `kind="stable"`.'
             )
         else:
             continue
         own = call.func
-        other = f"__import__('_other_choices').otherwise({ast.unparse(own)}, {name!r})"
+        other = f"__import__('_other_choices').otherwise({ast.unparse(own)}, {choice!r})"
         call.func = ast.parse(other, mode="eval").body
         changes = _saved(assignment, module, ast.unparse(tree))
         call.func = own

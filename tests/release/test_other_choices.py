@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from grader.release.other_choices import otherwise
+from grader.release.other_choices import STABLE_SORT, otherwise
 from tests.support import cli, write_files
 
 REFERENCE = '''
@@ -70,6 +70,12 @@ def test_another_decomposition_is_as_right(name, product):
     other = otherwise(function, name)(MATRIX)
     assert_allclose(product(*other), MATRIX)
     assert not np.allclose(other[-1], function(MATRIX)[-1])
+
+
+def test_a_stated_rule_for_ties_is_tried_with_a_stable_sort():
+    ties = np.arange(200) % 3
+    assert_array_equal(otherwise(ties.argsort, STABLE_SORT)(), np.argsort(ties, kind="stable"))
+    assert_array_equal(otherwise(np.argsort, STABLE_SORT)(ties)[:67], np.arange(0, 200, 3))
 
 
 def test_ties_go_to_the_last():
