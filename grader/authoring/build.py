@@ -12,6 +12,7 @@ import math
 import pkgutil
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
@@ -27,7 +28,7 @@ from ..diagnosis.misreadings import misreadings
 from ..errors import AuthorError
 from ..kinds.body import BodyTrial, functions_called
 from ..kinds.reference import Alternative, Reference
-from ..kinds.spec import MIN_ORDINARY, Case, LargeCase, Spec, edges_of, returned_names
+from ..kinds.spec import MIN_ORDINARY, Case, LargeCase, Spec, returned_names
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..sandbox.generators import reseed
@@ -111,7 +112,8 @@ def _function_and_checks(
     checks: list[Check] = []
     public: list[tuple[Spec, Verdict]] = []
     example: Case = {}
-    with contextlib.redirect_stdout(io.StringIO()):
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the reference also meets odd cases, which are left out
         for stated in graded.specs:
             seconds = stated.seconds or recipe.settings.limits.call_seconds
             spec = replace(stated, changes=changes, large_seconds=LARGE_TIME_FACTOR * seconds)
@@ -274,7 +276,7 @@ def _cases_by_audience(
         cases = fixed + draw(spec, seed, count)
         if count and spec.has_large_cases:
             cases += map(LargeCase, draw_large(spec, seed, run, spec.is_random))
-        edges = edges_of(cases)
+        edges = spec.edges(cases)
         return [case for _, case in sorted(zip(map(bool, edges), cases), key=lambda pair: pair[0])]
 
     if spec.hidden_only:
@@ -282,6 +284,7 @@ def _cases_by_audience(
         return
     public = half(f"public {options.public_seed}", examples)
     yield "public", public
+    spec.public_cases = public
     if spot := _spot_cases(spec, f"spot {recipe.secret_seed}", stated, public, reference):
         yield "spot", spot
     if count and spec.kind != "stability":
@@ -298,7 +301,7 @@ def _spot_cases(
     wanted = min(MAX_SPOT_CASES, max(math.ceil(count / 4), MIN_ORDINARY))
     drawn = draw(spec, seed, min(max(2 * wanted, MAX_SPOT_CASES), count))
     known = {encode(dict(case)) for case in public}
-    edges = edges_of(drawn + public)
+    edges = spec.edges(drawn)
     fresh = [case for case, own in zip(drawn, edges) if not own and encode(case) not in known]
     return spec.hardest_to_guess(fresh, reference)[:wanted] if fresh else []
 

@@ -43,7 +43,6 @@ from .spec import (
     Names,
     PartNames,
     Spec,
-    edges_of,
     for_the_bank,
     picked,
     reference_failed,
@@ -284,7 +283,7 @@ class BodySpec(CompareSpec, kw_only=True):
         if self.is_compared:
             cases, expected = self.expectations(cases, reference)
         verdict = self._rehearsed(cases, reference)
-        for stored, edges, came in zip(verdict.trial.cases, edges_of(cases), verdict.cases):
+        for stored, edges, came in zip(verdict.trial.cases, self.edges(cases), verdict.cases):
             stored.edges, stored.last_result = edges, b"" if expected else came.reply.data
         for stored, right in zip(verdict.trial.cases, expected):
             stored.expected = right

@@ -19,7 +19,7 @@ from ..values.codec import decode, encode
 from ..values.compare import TINY, Expected, Fit, Margin, Match, Part
 from ..values.margins import fixed_margins
 from ..values.tree import distance, numbers, own_numbers
-from .spec import Case, Category, Curve, Names, PartNames, Spec, edges_of, picked
+from .spec import Case, Category, Curve, Names, PartNames, Spec, picked
 from .trial import (
     CaseResult,
     Evidence,
@@ -80,7 +80,7 @@ class ChoiceSpec(Spec, kw_only=True):
 
     def prepare(self, cases: list[Case], reference: Reference) -> Trial:
         stored = []
-        for edges, case in zip(edges_of(cases), cases):
+        for edges, case in zip(self.edges(cases), cases):
             listed = self.answers(**picked(self.answers, case, self.title))
             values = [(without_private(value, self.private), 1.0) for value in listed]
             answers, _ = Answers.grouped(case, [values])

@@ -27,7 +27,6 @@ from .spec import (
     Names,
     PartNames,
     Spec,
-    edges_of,
     picked,
 )
 from .trial import (
@@ -88,7 +87,7 @@ class CompareSpec(Spec, kw_only=True):
         kept, expected = self.expectations(cases, reference)
         stored = [
             ComparedCase(edges, self.call(case, index < WATCHED_CASES), right)
-            for index, (edges, case, right) in enumerate(zip(edges_of(kept), kept, expected))
+            for index, (edges, case, right) in enumerate(zip(self.edges(kept), kept, expected))
         ]
         parts = self.parts_of(kept, expected)
         return CompareTrial(
@@ -210,6 +209,7 @@ class CompareSpec(Spec, kw_only=True):
         return result
 
     def _flaw_in(self, result: Any, case: Case, reference: Reference) -> str:
+        precision = tolerances.precision_of(*arrays_in(result))
         for leaf in walk(result, self._observed(reference, case, result)):
             if isinstance(leaf.expected, Handle):
                 return (
@@ -218,7 +218,7 @@ class CompareSpec(Spec, kw_only=True):
                 )
             if leaf.is_inexact and np.isnan(leaf.expected).any() and not _has_nan(case):
                 return "gives NaN"
-            if leaf.error() > tolerances.precision_of(*arrays_in(result)).values * leaf.size:
+            if leaf.error() > precision.values * leaf.size:
                 return (
                     "is not deterministic: two calls disagree. For a random optimizer, use "
                     "`legal_schedules`"

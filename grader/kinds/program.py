@@ -34,7 +34,7 @@ def program(
     decimals: int,
     title: str = "",
     kind: Category = "values",
-    count: int = 4,
+    count: int = 16,
     examples: Sequence[Case] = (),
     seconds: float | None = None,
     hidden_only: bool = False,
@@ -53,6 +53,14 @@ def program(
 class ProgramSpec(CompareSpec, kw_only=True):
     """A check of a script. Its numbers were rounded on purpose, so no nudging is needed."""
 
+    fewest_ordinary = MIN_ORDINARY - 1  # a script may have few cases, and each shows much
+
+    def unusual(self, cases: Sequence[Case]) -> list[list[str]]:
+        return [_edges(case["inputs"]) for case in cases]
+
+    def default_names(self, count: int) -> list[str]:
+        return [f"output file {number + 1}" for number in range(count)]
+
     def used(self, case: Case) -> Case:
         return picked(lambda arguments, inputs, outputs: None, case, self.title)
 
@@ -62,7 +70,7 @@ class ProgramSpec(CompareSpec, kw_only=True):
 
     def run_reference(self, case: Case, reference: Reference) -> Any:
         tables = parse_files(super().run_reference(case, reference))
-        for name, table in tables.items():
+        for name, table in zip(case["outputs"], tables):
             if isinstance(table, str):
                 raise AuthorError(f'"{self.title}": the reference\'s {name} {table}.')
         return tables
@@ -75,10 +83,12 @@ class ProgramSpec(CompareSpec, kw_only=True):
 
     def prepare(self, cases: list[Case], reference: Reference) -> Trial:
         kept, expected = self.expectations(cases, reference)
-        edges = [_edges(case["inputs"]) for case in kept]
-        if edges.count([]) < MIN_ORDINARY - 1:  # a script has few cases, and each shows much
-            edges = [[] for _ in kept]
-        return ProgramTrial(cases=list(map(ComparedCase, edges, map(self.call, kept), expected)))
+        stored = map(ComparedCase, self.edges(kept), map(self.call, kept), expected)
+        parts = self.parts_of(kept, expected)
+        if parts[1:] and all(case["outputs"] == kept[0]["outputs"] for case in kept):
+            for part, name in zip(parts, kept[0]["outputs"]):
+                part.name = name
+        return ProgramTrial(cases=list(stored), parts=parts)
 
 
 class ProgramTrial(CompareTrial, kw_only=True):
@@ -99,12 +109,14 @@ class ProgramTrial(CompareTrial, kw_only=True):
         return "\n".join(lines)
 
     def contrast(self, index: int, case: CaseResult) -> Evidence:
-        expected, tables = self.cases[index].expected, case.result or {}
+        expected, tables = self.cases[index].expected, case.result or ()
+        names = decode(self.cases[index].call.arguments)[-1]
+        written = dict(zip(names, tables))
         allowance = max(margin.allowance for margin in expected.margins)
         differences = {
             name: difference
-            for name, right in expected.value.items()
-            if (difference := _difference(tables.get(name, "was not written"), right, allowance))
+            for name, right in zip(names, expected.value)
+            if (difference := _difference(written.get(name, "was not written"), right, allowance))
         }
         return Evidence(
             f"Its output differs in {listed(list(differences) or ['some file'])}.",
@@ -144,21 +156,21 @@ def parse_table(text: str) -> dict[str, Any] | str:
 
 
 def parse_files(files: Any) -> Any:
+    """A table for each output file, in their order."""
     if not isinstance(files, dict) or len(files) > 100:
         return None
-    return {
-        name: parse_table(text) if isinstance(text, str) else "was not written"
-        for name, text in files.items()
-    }
+    return tuple(
+        parse_table(text) if isinstance(text, str) else "was not written" for text in files.values()
+    )
 
 
 def _difference(table: dict[str, Any] | str, expected: dict[str, Any], allowance: float) -> str:
     if isinstance(table, str):
         return f" {table}"
     yours, wanted = table["numbers"], expected["numbers"]
-    for axis, what in enumerate(["lines", "columns"]):
-        if yours.shape[axis] != wanted.shape[axis]:
-            return f" has {yours.shape[axis]} {what} where {wanted.shape[axis]} are expected"
+    for what, own_count, count in zip(["line", "column"], yours.shape, wanted.shape):
+        if own_count != count:
+            return f" has {own_count} {what}{'' if own_count == 1 else 's'} in place of {count}"
     for at in np.ndindex(wanted.shape):
         words = table["words"].get(at), expected["words"].get(at)
         if words[0] != words[1] or abs(yours[at] - wanted[at]) > allowance:

@@ -24,7 +24,7 @@ from ..values.codec import Rng, decode, encode
 from ..values.functions import revived
 from ..values.tree import own_numbers
 from .choice import Answers, ChoiceCase, ChoiceTrial
-from .spec import Case, Category, Curve, LargeCase, Names, PartNames, Spec, edges_of
+from .spec import Case, Category, Curve, LargeCase, Names, PartNames, Spec
 from .trial import Trial, Verdict, without_private
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class ScheduleSpec(Spec, kw_only=True):
                 if not isinstance(case, LargeCase):
                     raise
         kept, stored = [case for case, _, _ in listed], []
-        for edges, (case, answers, chances) in zip(edges_of(kept), listed):
+        for edges, (case, answers, chances) in zip(self.edges(kept), listed):
             required, repeats = self._required(chances) if self.is_exhaustive else ([], 1)
             first_seed = zlib.crc32(encode(list(case.values()))) % 1000
             calls = [

@@ -7,8 +7,9 @@ import inspect
 import re
 import textwrap
 import traceback
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -55,6 +56,8 @@ class LargeCase(dict[str, Any]):
 class Spec(Struct, kw_only=True, eq=False):
     """What every check has. `docs/api.md` describes each option."""
 
+    fewest_ordinary: ClassVar[int] = MIN_ORDINARY  # with fewer such cases, none counts as an edge
+
     target: Any  # a function or class of the reference, or a script's file name
     cases: Any  # a strategy, or None
     title: str
@@ -71,6 +74,7 @@ class Spec(Struct, kw_only=True, eq=False):
     curve: Curve | None = None
     leaderboard: str | None = None
     large_seconds: float = 0.0  # for a call on a large case; set when the bank is drawn
+    public_cases: Sequence[Case] = ()  # likewise, once they are known
     frames: Sequence[tuple[str, int]] = ()  # the calls that stated it, to place an author's error
 
     @classmethod
@@ -130,6 +134,15 @@ class Spec(Struct, kw_only=True, eq=False):
             raise reference_failed(self.title, reply.fault, self.shown(case))
         return result_of(reply, self.private)
 
+    def edges(self, cases: Sequence[Case]) -> list[list[str]]:
+        """For each case, what puts it at an edge. The secret cases go by the public ones."""
+        found = self.unusual(cases)
+        is_few = found.count([]) < (1 if self.public_cases else self.fewest_ordinary)
+        return [[] for _ in cases] if is_few else found
+
+    def unusual(self, cases: Sequence[Case]) -> list[list[str]]:
+        return edges_of(cases, self.public_cases or cases)
+
     def hardest_to_guess(self, cases: list[Case], reference: Reference) -> list[Case]:
         """Orders cases by how well they tell computing from guessing."""
         return cases
@@ -170,7 +183,7 @@ class Spec(Struct, kw_only=True, eq=False):
         """The named parts, each marked by whether getting it right takes any work."""
         results = [right.value for right in expected]
         parts = self.named_parts(cases[0], results)
-        ordinary = [index for index, edges in enumerate(edges_of(cases)) if not edges]
+        ordinary = [index for index, edges in enumerate(self.edges(cases)) if not edges]
         for part in parts:
             values = [part.within(results[index]) for index in ordinary]
             slack = 2 * max(expected[index].allowance(part) for index in ordinary)
@@ -265,22 +278,22 @@ def with_options(cases: Sequence[Case]) -> list[Case]:
     return opened
 
 
-def edges_of(cases: Sequence[Case]) -> list[list[str]]:
-    """For each case, what puts it at an edge: a count of zero, or an empty or one-row input.
+def edges_of(cases: Sequence[Case], public: Sequence[Case]) -> list[list[str]]:
+    """For each case, its counts of zero and its inputs that are empty or have one row.
 
-    What half of the cases have is no edge, and neither is the 0 of a label or a flag.
+    The 0 of a label or a flag is no edge, and neither is a shape that half of the public cases
+    have. Only they decide that, so that no secret seed can change what an edge is.
     """
-    cases = with_options(cases)
+    opened = with_options([*cases, *public])
     edges: list[list[str]] = [[] for _ in cases]
-    for name in cases[0] if cases else ():
-        values = [plain(case[name]) for case in cases]
-        is_count = len({value for value in values if type(value) is int}) > 2
+    for name in opened[0] if cases else ():
+        values = [plain(case[name]) for case in opened]
+        is_count = len({value for value in values[len(cases) :] if type(value) is int}) > 2
         found = [_edge(value, is_count) for value in values]
+        in_public = Counter(found[len(cases) :])
         for own, edge in zip(edges, found):
-            if edge and 2 * found.count(edge) < len(cases):
+            if edge == "is 0" or (edge and 2 * in_public[edge] < len(public)):
                 own.append(f"{name} {edge}")
-    if edges.count([]) < MIN_ORDINARY:
-        return [[] for _ in cases]
     return edges
 
 

@@ -53,6 +53,12 @@ def test_a_wrong_script_gets_the_true_hint_or_none(grade_unit, right, wrong, mis
     assert re.search(r"\.txt, line \d+, column \d: expected \S+, yours is \S+", row.output)
 
 
+def test_each_right_file_keeps_its_share(grade_unit):
+    wrong = BARE_LR.replace("wrong / len(rows)", "1 - wrong / len(rows)")
+    row = lead(grade_unit("program", instead={"lr": wrong}), "lr.py")
+    assert row.score == pytest.approx(2 / 3 * row.max_score, abs=0.01)
+
+
 def test_a_difference_in_the_last_decimal_can_be_seen(grade_unit):
     result = grade_unit("program", instead={"feature": solution("feature").replace(".6f", ".5f")})
     pair = re.search(r"expected (\S+), yours is (\S+)", lead(result, "feature.py").output)
