@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import re
+import time
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _SHAPES_THE_BANK = ("authoring", "kinds", "sandbox", "suite", "upload", "values")
 _BANKS_KEPT = 20
+_SECONDS_KEPT = 6 * 3600  # any younger bank stays too, since a batch may be using it
 _TOP_LEVEL_IMPORT = re.compile(r"^(?:import|from) +(\w+\.)?(\w+)", re.MULTILINE)
 
 
@@ -285,4 +287,5 @@ def _forget_old_banks(folder: Path) -> None:
     import shutil
 
     for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_BANKS_KEPT]:
-        shutil.rmtree(old, ignore_errors=True)
+        if time.time() - os.path.getmtime(old) > _SECONDS_KEPT:
+            shutil.rmtree(old, ignore_errors=True)

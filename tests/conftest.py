@@ -1,5 +1,6 @@
 """Fixtures shared by the tests. Helpers that are not fixtures are in `support`."""
 
+import compileall
 import contextlib
 import shutil
 import sys
@@ -15,6 +16,11 @@ from tests.support import HOMEWORK, cli, submission
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_setupnodes():
+    """Draws the built-in bank once, before the processes that share it start."""
+    assert Assignment(HOMEWORK).bank.checks
 
 
 @pytest.fixture(scope="session")
@@ -33,9 +39,9 @@ def grader(assignment):
 def grade(grader, tmp_path_factory):
     """Grades the reference with some source appended to its files, as in `grade(logistic="...")`."""
 
-    def graded(**additions):
+    def graded(only=None, find_repairs=True, **additions):
         folder = submission(tmp_path_factory.mktemp("submission"), **additions)
-        return grader.grade(grader.read(folder))
+        return grader.grade(grader.read(folder), only=only, find_repairs=find_repairs)
 
     return graded
 
@@ -49,11 +55,21 @@ def built(assignment, tmp_path_factory):
     return out
 
 
+@pytest.fixture(scope="session")
+def compiled_zips(built, tmp_path_factory):
+    """Both zips unpacked, with bytecode, so that no test spends its time compiling the engine."""
+    folder = tmp_path_factory.mktemp("unpacked")
+    for name in ("autograder", "handout"):
+        shutil.unpack_archive(built / f"{name}.zip", folder / name)
+        compileall.compile_dir(folder / name / "grader", quiet=1)
+    return folder
+
+
 @pytest.fixture
-def autograder(built, tmp_path):
+def autograder(compiled_zips, tmp_path):
     """The zip laid out as on Gradescope, with this environment in place of what setup.sh installs."""
     root = tmp_path / "autograder"
-    shutil.unpack_archive(built / "autograder.zip", root / "source")
+    shutil.copytree(compiled_zips / "autograder", root / "source")
     shutil.copy(root / "source" / "run_autograder", root)
     (root / "run_autograder").chmod(0o755)
     (root / "venv").symlink_to(sys.prefix)
@@ -62,9 +78,8 @@ def autograder(built, tmp_path):
 
 
 @pytest.fixture
-def handout(built, tmp_path):
-    shutil.unpack_archive(built / "handout.zip", tmp_path / "handout")
-    return tmp_path / "handout"
+def handout(compiled_zips, tmp_path):
+    return shutil.copytree(compiled_zips / "handout", tmp_path / "handout")
 
 
 @pytest.fixture(scope="session")

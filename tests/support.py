@@ -15,6 +15,7 @@ from grader.release.start import built_in_files
 ROOT = Path(__file__).resolve().parents[1]
 # One cache for the whole run, and for the next, so that a bank is drawn once.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / ".pytest_cache" / "banks")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess compiles the grader again
 # The built-in homework with a fixed seed, so that hidden cases are the same on every machine.
 HOMEWORK = unpacked({**built_in_files(), ".secret-seed": b"not secret\n"})
 CORE = ["regularizers", "logistic", "optimizers", "features", "linear", "bayes"]

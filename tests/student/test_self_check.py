@@ -171,11 +171,11 @@ def test_without_posix_on_a_cp1252_console(handout, tmp_path):
 def test_the_self_check_and_gradescope_blame_the_same_function(assignment, grader):
     """A sample of the catalogue; `benchmarks/reliability.py` tries all of it."""
     public, settings = assignment.bank.public(), assignment.settings
-    for subject in [item for item in alternatives(assignment) if item.role == "mistake"][::16]:
+    for subject in [item for item in alternatives(assignment) if item.role == "mistake"][::32]:
         upload = grader.reference()
         upload.files.update(subject.changes)
         host = PlainHost(load_order(upload, public, settings), settings.limits, deadline(settings))
-        rows = grade(Job(upload, public, settings), host).rows
+        rows = grade(Job(upload, public, settings, finds_repairs=False), host).rows
         assert {(r.function, r.mistake) for r in rows if r.leading} == {
             (subject.functions[0], subject.label)
         }
