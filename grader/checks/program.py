@@ -37,7 +37,7 @@ def _reviews(numbers: Numbers, n: int, d: int, longest: int) -> Case:
             (numbers.integers(2), " ".join(numbers.choice(words, numbers.integers(longest + 1))))
             for _ in rows
         ]
-        for rows in map(range, (n, 1, 2))
+        for rows in map(range, (n, 2, 3))
     ]
     embeddings = [(word, *numbers.reals(d)) for word in words[:4]]
     return _feature_run(f"set{numbers.integers(10)}_", documents, embeddings)
@@ -47,7 +47,7 @@ def _lr_run(prefix: str, training: Array, test: Array, epochs: int, lr: float) -
     """A row of either table is a label and its features."""
     inputs = {
         f"{prefix}{split}.tsv": _lines([f"{value + 0.0:.6f}" for value in row] for row in table)
-        for split, table in zip(SPLITS, (training, training[-1:], test))
+        for split, table in zip(SPLITS, (training, training[-2:], test))
     }
     outputs = [f"{prefix}{name}.txt" for name in ("train_labels", "test_labels", "metrics")]
     arguments = [*inputs, *outputs, str(epochs), str(lr)]
@@ -97,11 +97,10 @@ def _excerpt(numbers: Numbers, X: Array, y: Array, epochs: int) -> Case:
 
 
 fixed = Numbers(0, on_grid=False)
-every_kind_of_line = _feature_run(
-    "",
-    [[(1, "good good old film"), (0, "")], [(0, "old")], [(1, 'Good film. " # null café film')]],
-    [(word, at - 2, at * at / 4) for at, word in enumerate(["good", "film", *WORDS[4:9]])],
-)
+vectors = [(word, at - 2, at * at / 4) for at, word in enumerate(["good", "film", *WORDS[4:9]])]
+odd_lines = [(1, "good good old film"), (0, ""), (0, "old"), (1, 'Good film. " # null café film')]
+every_kind_of_line = _feature_run("", [odd_lines[:2], odd_lines[2:], odd_lines[::3]], vectors)
+single_lines = _feature_run("", [[line] for line in odd_lines[:3]], vectors)
 untrained = _lr_run("", np.array([[0, -2.5]]), np.array([[1, 0.5], [0, 1], [1, -1]]), 0, 0.1)
 lr_examples = [
     untrained,
@@ -143,7 +142,7 @@ checks = [
     program(
         "feature.py",
         reviews,
-        examples=[every_kind_of_line],
+        examples=[every_kind_of_line, single_lines],
         decimals=6,
         count=3,
         seconds=5,

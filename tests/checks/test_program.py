@@ -59,6 +59,13 @@ def test_each_right_file_keeps_its_share(grade_unit):
     assert row.score == pytest.approx(2 / 3 * row.max_score, abs=0.01)
 
 
+def test_failing_only_on_files_of_one_line_costs_a_quarter(grade_unit):
+    fragile = BARE_LR.replace("w = [0.0]", "train[1]\nw = [0.0]")
+    row = lead(grade_unit("program", instead={"lr": fragile}), "lr.py")
+    assert row.score == pytest.approx(0.75 * row.max_score, abs=0.01)
+    assert "only one line" in row.output
+
+
 def test_a_difference_in_the_last_decimal_can_be_seen(grade_unit):
     result = grade_unit("program", instead={"feature": solution("feature").replace(".6f", ".5f")})
     pair = re.search(r"expected (\S+), yours is (\S+)", lead(result, "feature.py").output)
