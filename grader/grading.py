@@ -58,8 +58,11 @@ class Grader:
         only: Collection[str] | None = None,
         draw: bool = False,
         find_repairs: bool = True,
+        public_only: bool = False,
     ) -> Result:
         bank, settings = self.assignment.bank, self.assignment.settings
+        if public_only:
+            bank = bank.public()
         notes = evasion_notes(upload.files, settings.imports.forbidden)
         upload = upload.with_given(self.assignment.given_files)
         if settings.suite:

@@ -32,6 +32,7 @@ class GradingRequest(NamedTuple):
     upload: Upload
     only: Collection[str] | None = None
     find_repairs: bool = True
+    public_only: bool = False
 
 
 def fault_result(assignment: Assignment, note: str) -> Result:
@@ -53,8 +54,7 @@ class PoolGrader:
             if not (self._trusted or self._server):
                 self._server = ForkServer()
             grader = Grader(self._assignment, self._server, self._secrets)
-            upload, only, find_repairs = request
-            result = grader.grade(upload, only=only, find_repairs=find_repairs)
+            result = grader.grade(**request._asdict())
         except Refusal:
             raise
         except Exception:

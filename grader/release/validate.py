@@ -46,19 +46,30 @@ def validate(assignment: Assignment, trusted: bool, quick: bool) -> bool:
         subjects += [*alternatives(assignment), *mutated(assignment)]
     report = _Findings(assignment)
     report.check_catalogue()
-    requests = ((place, _request(assignment, item)) for place, item in enumerate(subjects))
     with closing(GraderPool(assignment, trusted)) as pool:
-        graded = pool.grade_all(requests)
-        results = dict(tqdm(graded, "Validating", len(subjects), leave=False, disable=None))
+        # Wrong code that loses public points has shown all that it is meant to show.
+        wrong = {n: item for n, item in enumerate(subjects) if item.role in ("mistake", "mutant")}
+        results = _graded(pool, wrong, public_only=True)
+        caught = {place for place, result in results.items() if _lost(result)}
+        others = {place: item for place, item in enumerate(subjects) if place not in caught}
+        results |= _graded(pool, others, public_only=False)
     for place, subject in enumerate(subjects):
         report.add(subject, results[place])
     print(report.text())
     return not report.problems
 
 
-def _request(assignment: Assignment, subject: Subject) -> GradingRequest:
+def _request(assignment: Assignment, subject: Subject, public_only: bool) -> GradingRequest:
     upload = upload_of(assignment, subject)
-    return GradingRequest(upload, subject.graded, find_repairs=False)
+    return GradingRequest(upload, subject.graded, find_repairs=False, public_only=public_only)
+
+
+def _graded(pool: GraderPool, subjects: dict[int, Subject], public_only: bool) -> dict[int, Result]:
+    requests = (
+        (place, _request(pool.assignment, item, public_only)) for place, item in subjects.items()
+    )
+    title = "Trying wrong code" if public_only else "Validating"
+    return dict(tqdm(pool.grade_all(requests), title, len(subjects), leave=False, disable=None))
 
 
 class _Findings:
@@ -89,7 +100,7 @@ class _Findings:
             self._record("caught", mistake.id, problem)
 
     def add(self, subject: Subject, result: Result) -> None:
-        lost = [row for row in result.rows if row.outcome != "passed"]
+        lost = _lost(result)
         if result.has_error:
             problem = "the grader failed:\n" + "\n".join(result.staff_notes)
         elif subject.role == "reference":
@@ -159,6 +170,10 @@ class _Findings:
             f"  Strengthen a check or, if it changes nothing that matters, add to {EQUIVALENTS} "
             f'beside the checks:\n    [{definition}]\n    {key} = "the reason"'
         )
+
+
+def _lost(result: Result) -> list[Row]:
+    return [row for row in result.rows if row.outcome != "passed"]
 
 
 def _about_outdated(outdated: dict[str, list[str]]) -> str:
