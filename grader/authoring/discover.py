@@ -69,9 +69,11 @@ class Homework:
         self.given_files = {name: path.read_bytes() for name, path in paths.items()}
         self.given_modules = module_files(self.given_files)
         folders = [self.reference_folder]
+        self._given_originals: dict[Path, Path] = {}  # by the copy that is run
         if self.given_files:  # the reference finds them where a student's code does
             folders.append(unpacked(self.given_files))
             os.chdir(folders[-1])
+            self._given_originals = {folders[-1] / name: path for name, path in paths.items()}
         mentioned = re.findall(rb"\w+", b" ".join(read_tree(self.checks_folder).values()))
         importlib.invalidate_caches()
         ReferenceImporter("reference", folders, {word.decode() for word in set(mentioned)})
@@ -160,10 +162,9 @@ class Homework:
                 frames.append((raised.filename or "", raised.lineno or 0))
         places = []
         for file, line in frames:
-            path = Path(file)
-            if path.is_relative_to(self.reference_folder) or path.is_relative_to(
-                self.checks_folder
-            ):
+            path = self._given_originals.get(Path(file), Path(file))
+            is_given = Path(file) in self._given_originals
+            if is_given or {self.reference_folder, self.checks_folder}.intersection(path.parents):
                 shown = os.path.relpath(path, self.folder)
                 places.append(place(shown, python_of(file, path.read_bytes()), line))
         return list(dict.fromkeys(places))
@@ -373,6 +374,13 @@ class UnitSource:
             raise AuthorError(
                 f'"{spec.title}": {spec.function} is not in the reference. Import it from there: '
                 f"`from reference.{self.name} import ...`."
+            )
+        owner = getattr(spec.target, "__qualname__", "").rpartition(".")[0]
+        if owner.isidentifier():
+            raise AuthorError(
+                f"{owner}.{spec.function} is a method, and a class is graded as a whole. Write "
+                f"`@matches({owner}, cases)` above a function that calls the method on "
+                f"`student.{owner}` or on an instance of it."
             )
         file = self.homework.modules.get(module, "")
         if module in self.homework.given_modules:

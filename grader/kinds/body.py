@@ -5,8 +5,10 @@ The body runs in the judge, and reaches the student's functions and objects thro
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -264,6 +266,13 @@ class BodySpec(CompareSpec, kw_only=True):
         return for_the_bank(picked(self.body, case, self.title, skip=1))
 
     def default_names(self, count: int) -> list[str]:
+        """A body that returns the graded function's result as it is takes that one's names."""
+        for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self.body)))):
+            if isinstance(node, ast.Return) and isinstance(node.value, ast.Call):
+                callee = ast.unparse(node.value.func)
+                if found := re.fullmatch(rf"\w+\.{self.function}(?:\.(\w+))?", callee):
+                    function = getattr(self.target, found[1], None) if found[1] else self.target
+                    return returned_names(function, count)
         return returned_names(self.body, count)
 
     def functions_run(self) -> set[str]:
@@ -421,8 +430,10 @@ def _form_of(value: Any) -> Form:
 
 
 def functions_called(calls: Sequence[Call]) -> set[str]:
-    """The graded functions that these calls name."""
-    return {call.function for call in calls if not call.function.startswith(".")}
+    """The graded functions that these calls name, and the classes whose members they use."""
+    functions = {call.function for call in calls if not call.function.startswith(".")}
+    classes = {decode(call.arguments)[0] for call in calls if call.function == ".member"}
+    return functions | classes
 
 
 def transcript_text(case: CaseResult) -> str:
@@ -431,10 +442,11 @@ def transcript_text(case: CaseResult) -> str:
     given = [list(decode(call.arguments)) for call in case.transcript]
     definitions = definitions_in(given)
     for index, (call, arguments) in enumerate(zip(case.transcript, given)):
-        if call.function == ".getattr":
+        if call.function in (".getattr", ".member"):
             if pending:
                 lines.append(pending)
-            pending = f"{typed(arguments[0])}.{arguments[1]}"
+            owner = arguments[0] if call.function == ".member" else typed(arguments[0])
+            pending = f"{owner}.{arguments[1]}"
         elif call.function == ".call":
             callee = pending or typed(arguments[0])
             lines.append(call_expression(callee, arguments[1:], keywords=call.keywords))

@@ -255,6 +255,8 @@ class Caller(Peer):
         name, description = f".{operation}", self.descriptions.get(id(operands[0]), ())
         if operation == "call" and description[1:2] == ("graded",):
             name, operands = description[2], operands[1:]
+        elif operation == "getattr" and description[1:2] == ("graded",):
+            name, operands = ".member", [description[2], operands[1]]
         return Call(name, self._plain.encode(list(operands)), keywords=list(keywords)), operands
 
     def _fill(

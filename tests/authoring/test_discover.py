@@ -19,6 +19,11 @@ GOOD = "check = compare(f, cases, count=4)\n"  # on line 4
         ("def f(w:", GOOD, "reference/unit.py, line 1: SyntaxError"),
         ("\nraise SystemExit(3)", GOOD, "reference/unit.py, line 2: SystemExit: 3"),
         ("import os\ndef f(w): os._exit(1)", GOOD, "checks/unit.py, line 4: Python itself ended"),
+        (
+            f"{DOUBLE}\nclass Layer:\n    @staticmethod\n    def forward(w): return w",
+            "from reference.unit import Layer\nc = compare(Layer.forward, cases)",
+            "checks/unit.py, line 5: Layer.forward is a method",
+        ),
         (DOUBLE, "c = compare(f(1), cases)", "checks/unit.py, line 4: A check starts with"),
         (DOUBLE, "c = compare(f, cases, points='3')", "checks/unit.py, line 4: `points=` must be"),
         (DOUBLE, "c = program('x.py', cases, decimals=3)", "checks/unit.py, line 4: that name is"),
@@ -46,3 +51,14 @@ def test_the_message_opens_with_the_place(tmp_path, reference, checks, message):
     with pytest.raises(AuthorError) as refusal:
         validate(Assignment(write_files(tmp_path, files)), trusted=True, quick=True)
     assert str(refusal.value).startswith(message)
+
+
+def test_an_error_in_a_given_file_is_placed_in_that_file(tmp_path):
+    files = {
+        "assignment.toml": 'units = ["unit"]\ngiven = ["helpers.py"]',
+        "helpers.py": "\nimport absent\ndef plot(): pass",
+        "reference/unit.py": DOUBLE,
+        "checks/unit.py": OPENING + GOOD,
+    }
+    with pytest.raises(AuthorError, match=r"^helpers\.py, line 2: ModuleNotFoundError"):
+        validate(Assignment(write_files(tmp_path, files)), trusted=True, quick=True)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from grader import close, holds
+from grader import close, holds, matches
 from grader.sandbox.local import LocalSession
 from grader.sandbox.protocol import Begin
 from tests.sandbox.conftest import confined, server  # noqa: F401
@@ -87,3 +87,30 @@ def test_an_attribute_that_the_body_fills_is_printed_with_its_contents():
         "line.params = {'slope': 2.0, 'offset': 1.0}",
         "line.at(3.0)",
     ]
+
+
+class Product:
+    """A layer that is only a namespace for its functions."""
+
+    @staticmethod
+    def backward(dout, x, w):
+        dx, dw = dout * w, dout * x
+        return dx, dw
+
+
+def passes_on_the_gradients(student, x):
+    """Product.backward gives the gradients."""
+    return student.Product.backward(2.0, x, 3.0)
+
+
+def test_a_static_method_is_reached_printed_and_named_without_an_instance():
+    spec = matches(Product)(passes_on_the_gradients)
+    reference = SimpleNamespace(
+        session=lambda: LocalSession({"Product": Product}),
+        given={},
+        approximations_in=lambda functions: [],
+    )
+    trial = spec.prepare([{"x": 1.0}, {"x": 5.0}], reference)
+    [first, _] = trial.judge(reference.session()).cases
+    assert trial.call_text(first) == "Product.backward(2.0, 1.0, 3.0)"
+    assert [part.name for part in trial.parts] == ["dx", "dw"]
