@@ -161,9 +161,7 @@ class Definition:
     @cached_property
     def terms(self) -> set[str]:
         """What is added or subtracted somewhere."""
-        sums = [
-            node for node in self.parents if isinstance(getattr(node, "op", 0), ast.Add | ast.Sub)
-        ]
+        sums = (n for n in self.parents if isinstance(getattr(n, "op", None), ast.Add | ast.Sub))
         return {ast.unparse(term) for node in sums for term in ast.iter_child_nodes(node)}
 
     @cached_property
@@ -215,7 +213,7 @@ class Definition:
         """Whether the node, or the nearest probe around it, was reached in an observed case."""
         for item in itertools.chain([node], self.ancestors(node)):
             if isinstance(item, ast.stmt):
-                if item.lineno == self.raising_line:
+                if item.lineno == self.raising_line and run == 0:
                     return True
                 own = [child for child in ast.iter_child_nodes(item) if child in self.probes]
                 if own:
@@ -252,12 +250,8 @@ class Definition:
         around = [statement, *self.ancestors(statement)]
         loops = [item for item in around[1:] if isinstance(item, LOOPS)]
         end = (loops[-1].end_lineno or 0) + 1 if loops else statement.lineno
-        inside = self._bound_within(statement)
-        return {
-            name: value
-            for name, value in self.all_variables.items()
-            if self.first_bound.get(name, 0) < end or name in inside
-        }
+        variables = self.all_variables.items()
+        return {name: value for name, value in variables if self.first_bound.get(name, 0) < end}
 
     def sizes(self, node: ast.AST) -> dict[str, int]:
         """An expression for each distinct count that is at hand, with a value that it had."""
@@ -303,19 +297,16 @@ class Definition:
 
     @cached_property
     def first_bound(self) -> dict[str, int]:
+        """The line at which each local variable first gets a value."""
         lines: dict[str, int] = {}
         for node in self.parents:
             if isinstance(node, ast.arg):
                 lines.setdefault(node.arg, 0)
+            elif isinstance(node, ast.comprehension):  # its own statement may use its variables
+                lines.update(dict.fromkeys(variables_in(node.target), 0))
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 lines.setdefault(node.id, node.lineno)
         return lines
-
-    def _bound_within(self, statement: ast.stmt) -> set[str]:
-        """The variables of a statement's own comprehensions."""
-        own = (child for child in ast.iter_child_nodes(statement) if isinstance(child, ast.expr))
-        loops = (n for child in own for n in ast.walk(child) if isinstance(n, ast.comprehension))
-        return {n.id for loop in loops for n in ast.walk(loop.target) if isinstance(n, ast.Name)}
 
 
 def variables_in(tree: ast.AST) -> list[str]:

@@ -161,7 +161,7 @@ class Feedback:
         else:
             where = "this line" if len(suspicion.spots) == 1 else "one of these lines"
             sentences = [
-                f"No small repair was found. The fault is most likely in {where}, or in a step "
+                f"No small repair was found. A fault is most likely in {where}, or in a step "
                 "that is missing nearby."
             ]
         if names := suspicion.landmarks[-3:]:

@@ -29,8 +29,8 @@ from .edits.change import Edit
 from .graded import GradedCode, Provisos
 from .index import SourceIndex
 from .search import Search, original_span
-from .survey import MAX_SUSPECTS
 
+MAX_SUSPECTS = 3  # more lines than this are no help
 FOR_A_SUBMISSION = 3_000_000  # in the steps of `edited_session.py`
 
 

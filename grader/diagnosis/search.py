@@ -116,8 +116,8 @@ class Search:
         suspects, passing_run = self.survey.suspects, self.symptoms.passing_run
         if self.verdict.cases[self.wrong[0]].reply.fault:  # the message is about that
             return []
-        if passing_run is None:
-            return suspects
+        if passing_run is None or 5 * len(self.verdict.wrong) > 4 * len(self.verdict.cases):
+            return suspects  # a few cases may pass by chance
         return [item for item in suspects if not item[0].ran(item.node, passing_run)] or suspects
 
     def leads(self) -> Iterator[tuple[Edit, Results]]:
@@ -130,7 +130,7 @@ class Search:
             list(self._survivors(iter(self.edits[: 6 * BATCH]), case, limit))
         closer = self.survey.reaching_a_landmark(self.edits[:MAX_STEERED])
         limit = self.session.work + FOR_LEADS // 2
-        trial, gains = _sample(self.verdict.trial, 12), []
+        trial, gains = _sample(self.verdict.trial, 12), dict[Edit, float]()
         unedited = self.session.judge([], trial, self.most_steps * len(trial.cases))
         before = list(map(_merit, unedited.cases))
         promising = sorted(self.promising, key=lambda edit: edit.cost)
@@ -139,8 +139,8 @@ class Search:
                 after = list(map(_merit, self._judged(edit, trial).cases))
                 spoils = any(now < then == _PASSES for now, then in zip(after, before))
                 if sum(after) >= sum(before) and not spoils:
-                    gains.append((sum(after) + (edit in closer), edit))
-        for _, edit in sorted(gains, key=lambda gain: -gain[0])[:MAX_FOLLOWED]:
+                    gains[edit] = sum(after) + (edit in closer)
+        for edit in sorted(gains, key=lambda edit: -gains[edit])[:MAX_FOLLOWED]:
             if self.session.work > FOR_A_FUNCTION - FOR_A_SECOND_EDIT:
                 return
             if results := self._results_under(edit):

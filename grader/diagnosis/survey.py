@@ -13,15 +13,16 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..bank import Check
-from ..kinds.trial import Trial, Verdict
+from ..kinds.trial import CaseResult, Trial, Verdict
 from ..sandbox.editing import NUDGE, PROBE, Observed, Rewrite
-from .definitions import UNKNOWN, Definition, Patch, is_size, is_variable
+from .definitions import LOOPS, UNKNOWN, Definition, Patch, is_size, is_variable
 from .edited_session import EditedSession
+from .edits import kinds
 from .edits.change import Edit, called_name, target_of, text_of
 
 FOR_A_SURVEY = 120_000  # in the steps of `edited_session.py`
 CASES_TRIED = 3
-MAX_SUSPECTS = 3  # more lines than this are no help
+LONG_CODE = 10  # formulas
 _WITH_A_VALUE = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return)
 _MAKES_ROOM = ("zeros", "zeros_like", "empty", "empty_like", "copy", "asarray", "get")
 
@@ -36,7 +37,7 @@ class Standing(Enum):
 
 
 class Formula(NamedTuple):
-    """The value of a statement, or one item of that value if it is a tuple."""
+    """The value of a statement, an item of it if it is a tuple, or what `append` is given."""
 
     definition: Definition
     node: ast.expr
@@ -82,12 +83,14 @@ class Survey:
         right_parts = [at for at, fit in enumerate(worst) if not fit]
         for formula in filter(case.digests.__contains__, _formulas(self._definitions)):
             parent = formula.definition.parents[formula.node]
-            whole = parent if isinstance(parent, ast.stmt) else formula.node
+            whole = formula.node if isinstance(parent, ast.Tuple) else parent
             self._holders.update(dict.fromkeys(ast.walk(whole), formula))
             self._standings[formula] = Standing.SUSPECT
             if self._session.work < limit:
                 self._standings[formula] = self._nudge(formula, case, right_parts)
-        self.suspects = self._suspects(case)
+        # In code without arithmetic, the fault is mostly in the flow of control.
+        if any(map(any, case.digests.values())):
+            self.suspects = self._suspects(case)
 
     def standing(self, node: ast.AST) -> Standing:
         formula = self._holders.get(node)
@@ -96,12 +99,16 @@ class Survey:
     def evidence_against(self, edit: Edit) -> float:
         """What to add to the edit's cost."""
         standing, formula = self.standing(edit.node), self._changed_by(edit)
+        is_long = len(self._standings) > LONG_CODE
+        is_in_loop = any(isinstance(node, LOOPS) for node in edit.definition.ancestors(edit.node))
+        if edit.kind == kinds.VARIABLE and is_in_loop and not is_long:
+            return 0  # a stale variable gives the right value in the first round
         if standing is Standing.CLEARED or (standing is Standing.IDLE and formula):
             return 3
         if standing is Standing.LANDMARK and formula and edit.node is not formula.node:
             return 1.5
-        is_singled_out = 0 < len(self.suspects) <= MAX_SUSPECTS and edit.node in self._holders
-        return -1.5 if is_singled_out and standing is not Standing.IDLE else 0
+        # Long code has so many sizes and loops to try that they would use the budget up.
+        return 1.5 if is_long and edit.node not in self._holders else 0
 
     def spoils_a_landmark(self, edit: Edit) -> bool:
         """Whether it turns a right value into one that only makes up for a fault elsewhere."""
@@ -139,24 +146,23 @@ class Survey:
 
     def _suspects(self, case: _SurveyedCase) -> list[Formula]:
         """The formulas that nothing speaks for, and the conditions that rest on such numbers."""
-        if not any(map(any, case.digests.values())):
-            return []  # in code without arithmetic, the fault is mostly in the flow of control
         computing = list(filter(_computes, self._standings))
         suspects = [item for item in computing if not self._is_excused(item, case)]
-        are_masks = all(isinstance(item.node, ast.Compare) for item in suspects)
-        if are_masks or 1 < len(suspects) == len(computing):  # a mask has no landmark to miss
-            return []
+        if all(isinstance(item.node, ast.Compare) for item in suspects):
+            return []  # a mask has no landmark to miss
+        is_narrowed = len(suspects) < len(computing)
         for (definition, node), values in case.digests.items():
             statement = definition.statement_of(node)
             is_doubtful = set(values) - case.landmarks - {0}
             if isinstance(statement, ast.If | ast.While) and is_doubtful:
                 suspects.append(Formula(definition, statement.test))
-        return suspects
+        return suspects if is_narrowed or len(suspects) == 1 else []
 
     def _is_excused(self, formula: Formula, case: _SurveyedCase) -> bool:
         """A landmark is not, if it is only a second name, or one term of a sum that is not made."""
         if self._standings[formula] is not Standing.LANDMARK:
-            is_handed_on = is_variable(formula.node) and bool(_name_of(formula))
+            statement = formula.definition.statement_of(formula.node)
+            is_handed_on = is_variable(formula.node) and not isinstance(statement, ast.AugAssign)
             return self._standings[formula] is not Standing.SUSPECT or is_handed_on
         if isinstance(formula.node, ast.Name):
             return False
@@ -176,7 +182,9 @@ class Survey:
         trial, cases = verdict.trial, verdict.cases
         if getattr(trial, "is_random", False):
             return []
-        wrong = [at for at in wrong if trial.expected(at, cases[at]) and not cases[at].reply.fault]
+        wrong = [
+            at for at in wrong if trial.expected(at, cases[at]) and _is_whole(trial, cases[at])
+        ]
         stored = {id(check.trial.cases[at]): known for at, known in check.landmarks().items()}
         runs = []
         for index in [at for at in wrong if id(trial.cases[at]) in stored][:CASES_TRIED] or wrong[
@@ -249,6 +257,14 @@ def origin_of_infinity(definitions: list[Definition], observed: Observed) -> For
     return None
 
 
+def _is_whole(trial: Trial, case: CaseResult) -> bool:
+    """False if the call raised, or left a part of its result unwritten."""
+    wrong_parts = (part for part, fit in zip(trial.parts, case.fits) if fit)
+    return not case.reply.fault and all(
+        part.within(case.result) is not None for part in wrong_parts
+    )
+
+
 def _formulas(definitions: list[Definition]) -> Iterator[Formula]:
     for definition in definitions:
         for statement in definition.parents:
@@ -256,6 +272,8 @@ def _formulas(definitions: list[Definition]) -> Iterator[Formula]:
                 value = statement.value
                 items = value.elts if isinstance(value, ast.Tuple) else [value]
                 yield from (Formula(definition, item) for item in items)
+            elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+                yield from (Formula(definition, item) for item in statement.value.args)
 
 
 def _name_of(formula: Formula) -> str:

@@ -284,7 +284,20 @@ def test_what_goes_into_a_right_part_is_cleared(grade):
     source = edited("np.sum(residuals(w, X, y))", "np.cos(w).max() + np.sin(y).min()")
     row = lead(grade(source, ["descend"]), "descend")
     assert (row.repair, row.location) == (None, Location("hw.py", 20))
-    assert "The fault is most likely in this line" in words(row)
+    assert "A fault is most likely in this line" in words(row)
+
+
+def test_a_stale_variable_is_shown_where_it_is_read(grade):
+    source = edited(
+        "    taken = 0\n", "    taken, start = 0, w\n", "@ residuals(w,", "@ residuals(start,"
+    )
+    row = lead(grade(source, ["descend"]), "descend")
+    assert (row.location.line, underlined(row)) == (17, ["start"])
+
+
+def test_a_part_that_is_not_written_yet_gets_no_line(grade):
+    source = edited("np.sum(residuals(w, X, y))", "None", "w - lr * gradient", "np.cos(gradient)")
+    assert "Look at" not in lead(grade(source, ["descend"]), "descend").output
 
 
 def test_an_overflow_without_a_repair_is_shown_where_it_arises(grade):

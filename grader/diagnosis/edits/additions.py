@@ -192,9 +192,10 @@ def _with_variables(node: ast.expr, definition: Definition) -> Iterator[Change]:
         if other.kind not in ("array", "int", "float"):
             continue
         saving = 2.5 * definition.neglect(name)
-        is_epsilon = "eps" in name.lower() and other.kind == "float"
-        for sign in "+-":
-            yield Change(f"{own} {sign} {name}", kinds.TERM, 3.6 if is_epsilon else 6.6 - saving)
+        cost = 6.6 - saving
+        if "eps" in name.lower():
+            cost = 2.5 if called_name(definition.parents[node]) in ("sqrt", "log") else 3.6
+        yield from (Change(f"{own} {sign} {name}", kinds.TERM, cost) for sign in "+-")
         if other.kind == "int":
             cost = 4.6 if is_variable(node) and value.kind == "float" else 6.6
             if value.kind != "int":  # a power of integers can take for ever, within a single line

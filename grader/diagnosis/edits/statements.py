@@ -181,7 +181,7 @@ class BlockEdits:
         if is_last and any(isinstance(item, LOOPS) for item in definition.ancestors(node)):
             for (name, value), (new, other) in itertools.permutations(variables.items(), 2):
                 if not unlikeness(value, other):
-                    added.append((f"{name} = {new}", kinds.ONE_MORE, 4.5 if new == assigned else 6))
+                    added.append((f"{name} = {new}", kinds.ONE_MORE, 5 if new == assigned else 6))
         if assigned in variables and variables[assigned].kind == "array":
             first = ", ".join("0" for _ in variables[assigned].shape)
             added.append((f"{assigned}[{first}] = 0", kinds.ONE_MORE, 3.9))

@@ -78,6 +78,7 @@ _OPTIONS = {
     "mode='edge'": "pad",
     "k=1": "triu",
 }
+_DROPPED = {"+": kinds.TERM, "-": kinds.TERM, "*": kinds.FACTOR, "/": kinds.FACTOR}
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "//": 2, "%": 2, "@": 2, "**": 3}
 
 
@@ -118,9 +119,7 @@ def _arithmetic(node: ast.BinOp) -> Iterator[Change]:
     for symbol, cost, is_mutant in _operators(node.op):
         kind = kinds.SIGN if {symbol, own} == {"+", "-"} else kinds.OPERATOR
         yield Change(f"{left} {symbol} {right}", kind, cost, is_mutant)
-    kind = {"+": kinds.TERM, "-": kinds.TERM, "*": kinds.FACTOR, "/": kinds.FACTOR}.get(
-        own, kinds.EXTRA_STEP
-    )
+    kind = _DROPPED.get(own, kinds.EXTRA_STEP)
     yield Change(left, kind, 5 if own == "@" else 1.8, own != "@")
     yield Change(right, kind, 1.8 if own in ("+", "*") else 4, own in ("+", "*"))
     if own not in ("*", "**"):
@@ -132,9 +131,8 @@ def _arithmetic(node: ast.BinOp) -> Iterator[Change]:
             yield Change(call_text(call, [inner, *arguments_of(call)[1:]]), kinds.PARENTHESES, 3)
         elif isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
             inner = template.replace("{}", operand(call.func.value), 1)
-            yield Change(
-                call_text(call, function=f"({inner}).{call.func.attr}"), kinds.PARENTHESES, 3
-            )
+            method = f"({inner}).{call.func.attr}"
+            yield Change(call_text(call, function=method), kinds.PARENTHESES, 3)
 
 
 def _is_bare(node: ast.BinOp, parent: ast.BinOp) -> bool:
@@ -259,9 +257,8 @@ def _calls(node: ast.Call) -> Iterator[Change]:
         cost = 2.3 if index >= count else 3
         yield Change(call_text(node, fewer), kinds.ARGUMENT, 1 if name in _SEEDED else cost)
     for swapped in swaps(arguments[: min(count, 7)]):
-        yield Change(
-            call_text(node, swapped + arguments[len(swapped) :]), kinds.ORDER, 2.2 + 0.1 * count
-        )
+        reordered = swapped + arguments[len(swapped) :]
+        yield Change(call_text(node, reordered), kinds.ORDER, 2.2 + 0.1 * count)
     for options, cost in _options(name):
         given = {option.partition("=")[0] for option in options}
         if not given.intersection(keyword.arg for keyword in node.keywords):
