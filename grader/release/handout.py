@@ -234,18 +234,22 @@ def _require_no_solution_line(files: dict[str, bytes], assignment: Assignment) -
         if not name.startswith("grader/")
         for where, text in (texts_of(name, data) if is_code(name) else [(name, str(data))])
     ]
+    copies = []
     for file in assignment.modules.values():
         shown = f"{assignment.settings.reference}/{file}"
         for begins, lines in solutions(shown, assignment.reference_files[file]):
             for line in filter(_is_telling, lines):
                 code = _squeezed(line.partition(" #")[0])
                 if found := next((where for where, text in texts if code in text), None):
-                    raise AuthorError(
+                    copies.append(
                         f"{begins}: a line of this solution also stands in the handout's "
-                        f"{found.removesuffix(', line')}:\n    {line.strip()}\nRemove it there or, "
-                        f"if students may see it, end the solution's line in `{GIVEN}`. "
-                        "Nothing was written."
+                        f"{found.removesuffix(', line')}:\n    {line.strip()}\n"
                     )
+    if copies:
+        raise AuthorError(
+            f"{''.join(copies)}Remove each copy or, if students may see it, end the solution's "
+            f"line in `{GIVEN}`. Nothing was written."
+        )
 
 
 def _is_telling(line: str) -> bool:

@@ -161,6 +161,13 @@ def test_an_authors_error_is_placed_by_cell(tmp_path, changes, message):
     assert "Traceback" not in run.stderr
 
 
+def test_the_build_names_every_copied_line_of_a_solution_at_once(tmp_path):
+    text = "`return np.max(x) - np.min(x)`, then `width = spread(heights) / heights.sum()`"
+    changes = {"reference/hw.ipynb": notebook(LOAD, SPREAD, ANSWERS, text=text)}
+    run = cli("build", "--out", "dist", cwd=write_files(tmp_path, FILES | changes))
+    assert run.stderr.count("also stands in the handout's") == 2
+
+
 @pytest.mark.parametrize(
     ("line", "need"),
     [
