@@ -25,7 +25,7 @@ from ..sandbox.host import Session
 from ..sandbox.protocol import Call, Reply
 from ..sandbox.proxy import Request, Response
 from ..values import tolerances
-from ..values.codec import Unsendable, decode, encode
+from ..values.codec import Handle, Unsendable, decode, encode
 from ..values.compare import Expected
 from ..values.display import (
     Variable,
@@ -439,17 +439,27 @@ def functions_called(calls: Sequence[Call]) -> set[str]:
 def transcript_text(case: CaseResult) -> str:
     """The calls that a body made, as lines that could be typed."""
     lines, pending = [], ""
+    methods: list[str] = []  # those that were looked up, and wait for their arguments
     given = [list(decode(call.arguments)) for call in case.transcript]
     definitions = definitions_in(given)
     for index, (call, arguments) in enumerate(zip(case.transcript, given)):
+        returned, name = value_of(case.returned[index]), f"result{index + 1}"
         if call.function in (".getattr", ".member"):
             if pending:
                 lines.append(pending)
             owner = arguments[0] if call.function == ".member" else typed(arguments[0])
             pending = f"{owner}.{arguments[1]}"
+            if _is_method(returned):
+                methods.append(pending)
+                pending = ""
         elif call.function == ".call":
             callee = pending or typed(arguments[0])
-            lines.append(call_expression(callee, arguments[1:], keywords=call.keywords))
+            if methods and _is_method(arguments[0]):
+                callee = methods.pop()
+            text = call_expression(callee, arguments[1:], keywords=call.keywords)
+            if _named_in(given[index + 1 :], returned, name):
+                text = f"{name} = {text}"
+            lines.append(text)
             pending = ""
         elif call.function == ".backward":
             lines.append(call_expression("result.backward", arguments[1:2]) + "  # of a call above")
@@ -460,10 +470,9 @@ def transcript_text(case: CaseResult) -> str:
             lines.append(target + typed(arguments[2]))
         elif not call.function.startswith("."):
             text = call_expression(call.function, arguments, keywords=call.keywords)
-            name = f"result{index + 1}"
             if call.function[:1].isupper():
                 text = f"{call.function.lower()} = {text}"
-            elif _named_in(given[index + 1 :], value_of(case.returned[index]), name):
+            elif _named_in(given[index + 1 :], returned, name):
                 text = f"{name} = {text}"
             lines.append(text)
     if pending:
@@ -471,6 +480,10 @@ def transcript_text(case: CaseResult) -> str:
     if len(lines) > MAX_TRANSCRIPT:
         lines[MAX_TRANSCRIPT - 2 : -1] = ["..."]
     return "\n".join([*definitions, *lines])
+
+
+def _is_method(value: Any) -> bool:
+    return isinstance(value, Handle) and value.type_name in ("method", "function")
 
 
 def _named_in(later_calls: list[list[Any]], returned: Any, name: str) -> bool:

@@ -93,14 +93,19 @@ class Product:
     """A layer that is only a namespace for its functions."""
 
     @staticmethod
-    def backward(dout, x, w):
+    def forward(x, w):
+        return x * w, (x, w)
+
+    @staticmethod
+    def backward(dout, cache):
+        x, w = cache
         dx, dw = dout * w, dout * x
         return dx, dw
 
 
 def passes_on_the_gradients(student, x):
     """Product.backward gives the gradients."""
-    return student.Product.backward(2.0, x, 3.0)
+    return student.Product.backward(2.0, student.Product.forward(x, 3.0)[1])
 
 
 def test_a_static_method_is_reached_printed_and_named_without_an_instance():
@@ -112,5 +117,8 @@ def test_a_static_method_is_reached_printed_and_named_without_an_instance():
     )
     trial = spec.prepare([{"x": 1.0}, {"x": 5.0}], reference)
     [first, _] = trial.judge(reference.session()).cases
-    assert trial.call_text(first) == "Product.backward(2.0, 1.0, 3.0)"
+    assert trial.call_text(first).splitlines() == [
+        "result3 = Product.forward(1.0, 3.0)",
+        "Product.backward(2.0, result3[1])",
+    ]
     assert [part.name for part in trial.parts] == ["dx", "dw"]
