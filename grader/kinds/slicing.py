@@ -11,7 +11,9 @@ from typing import Any
 
 from ..errors import AuthorError
 from ..sandbox.loader import names_bound, one_name_each
+from ..upload.versions import newer_than
 
+OLDEST_PYTHON = "3.10"
 _IN_HANDOUT = {"close", "at_most"}
 
 
@@ -41,7 +43,30 @@ def needed_by(
 
 
 def source_of(statements: list[ast.stmt]) -> str:
-    return "from __future__ import annotations\n" + ast.unparse(ast.Module(statements, [])) + "\n"
+    return "from __future__ import annotations\n" + portable(ast.Module(statements, [])) + "\n"
+
+
+def portable(node: ast.AST) -> str:
+    """Source for any supported Python. From 3.12, `ast.unparse` writes f-strings that are not."""
+    return ast.unparse(_FormatCalls().visit(copy.deepcopy(node)))
+
+
+class _FormatCalls(ast.NodeTransformer):
+    """Turns each f-string that an older Python would not read into a call of `str.format`."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        if not newer_than(OLDEST_PYTHON, ast.unparse(node)):
+            return node
+        template, values = "", []
+        for piece in node.values:
+            if isinstance(piece, ast.FormattedValue):
+                conversion = f"!{chr(piece.conversion)}" if piece.conversion >= 0 else ""
+                template += "{" + conversion + ":{}}"
+                values += [piece.value, piece.format_spec or ast.Constant("")]
+            else:
+                template += ast.literal_eval(piece).replace("{", "{{").replace("}", "}}")
+        method = ast.Attribute(ast.Constant(template), "format", ast.Load())
+        return ast.Call(method, list(map(self.visit, values)), [])
 
 
 def for_students(file: str, name: str) -> str:
@@ -62,6 +87,11 @@ def checked_for_students(statements: list[ast.stmt], file: str, name: str) -> li
                     "handout, where that does not exist. Call `student.NAME`, or have the "
                     "strategy put what it needs in the case."
                 )
+    for newer in newer_than(OLDEST_PYTHON, source_of(statements)):
+        raise AuthorError(
+            f"{name} in {Path(file).name} runs in the handout, where Python may be "
+            f"{OLDEST_PYTHON}. {newer.need}."
+        )
     return statements
 
 

@@ -20,7 +20,7 @@ from ..values.codec import Handle, Rng, encode
 from ..values.display import MAX_TYPED, definitions_in, typed
 from ..values.functions import stored_form, with_items
 from ..values.types import StoredFunction, adapter_name
-from .slicing import checked_for_students, needed_by, source_of, standalone
+from .slicing import checked_for_students, needed_by, portable, source_of, standalone
 
 _MAKER = "def _make({parameters}):\n{body}\n"
 Definition = ast.FunctionDef | ast.Lambda
@@ -134,7 +134,7 @@ def _sources(
 ) -> tuple[str, tuple[str, ...], str]:
     """What the function needs of its file, the same for showing, and its own bare definition."""
     bare = _bare(node)
-    source = ast.unparse(bare)
+    source = portable(bare)
     maker = _MAKER.format(parameters=", ".join(held), body=textwrap.indent(source, "    "))
     needed = needed_by(file, ast.parse(maker).body[0])
     checked_for_students([*needed, bare], file, getattr(node, "name", "A lambda"))
