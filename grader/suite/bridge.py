@@ -200,12 +200,15 @@ class Bridge(Caller):
     def referred(self, value: Any) -> msgpack.Ext:
         return super().referred(behind(value))
 
+    def path_in_upload(self, path: str) -> str:
+        top, _, inside = os.path.relpath(path or ".", self.order.root).partition(os.sep)
+        return inside if top in ("source", "submission") else ""
+
     def module_at(self, path: str) -> str | None:
         """The student's module that a path leads to, whether or not it was uploaded."""
-        inside = os.path.relpath(path, self.order.root).split(os.sep)
-        file = "/".join(inside[1:])
-        if inside[0] in ("source", "submission") and file in self.order.plan.files:
-            return file.removesuffix(".py").replace("/", ".") if file.endswith(".py") else None
+        file = self.path_in_upload(path)
+        if file in self.order.plan.files and file.endswith(".py"):
+            return file.removesuffix(".py").replace("/", ".")
         return None
 
     def run_command(self, command: Command) -> Ending:

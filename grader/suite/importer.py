@@ -57,18 +57,24 @@ class Importer:
                     del sys.modules[module]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name not in self.modules:
+        stems = (os.path.join(folder, *name.split(".")) for folder in ("", *self._folders()))
+        stem = next((stem for stem in stems if stem.replace("/", ".") in self.modules), None)
+        if stem is None:
             return None
-        stem = name.replace(".", "/")
         place = f"{self.bridge.lender.folder}/{stem}"
-        spec = ModuleSpec(name, self, origin=f"{place}.py")  # type: ignore[arg-type]
+        spec = ModuleSpec(name, self, origin=f"{place}.py", loader_state=stem)  # type: ignore[arg-type]
         if f"{stem}.py" not in self.bridge.order.plan.files:
             spec.origin, spec.submodule_search_locations = f"{place}/__init__.py", [place]
         spec.has_location = True
         return spec
 
+    def _folders(self) -> tuple[str, ...]:
+        """The student's folders, such as `src`, that the suite has put on `sys.path`."""
+        folders = map(self.bridge.path_in_upload, sys.path)
+        return tuple(folder for folder in folders if folder.replace("/", ".") in self.modules)
+
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return StudentModule(spec.name)
+        return StudentModule(spec.loader_state.replace("/", "."))
 
     def exec_module(self, module: ModuleType) -> None:
         name, bridge = module.__name__, self.bridge
@@ -76,7 +82,7 @@ class Importer:
         try:
             if name in bridge.order.absent:
                 raise ModuleNotFoundError(bridge.order.absent[name], name=name)
-            remote = bridge.invoke("import", (name,), [f"import {name}"])
+            remote = bridge.invoke("import", (name, self._folders()), [f"import {name}"])
         except ImportError as error:
             if not self.lenient:
                 raise

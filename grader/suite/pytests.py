@@ -20,16 +20,9 @@ def run_suite(recorder: Recorder, importer: Importer | None) -> None:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     suite = recorder.order.suite
     settings = f"{suite}/pytest.ini" if os.path.exists(f"{suite}/pytest.ini") else os.devnull
-    options = [
-        "--rootdir=.",
-        f"--confcutdir={suite}",
-        "-c",
-        settings,
-        "-oaddopts=",
-        "-s",
-        "--tb=no",
-    ]
-    options += ["--continue-on-collection-errors", "-pno:cacheprovider", "-pno:faulthandler"]
+    options = ["--rootdir=.", f"--confcutdir={suite}", "-c", settings, "-oaddopts="]
+    options += ["-s", "--tb=no", "--continue-on-collection-errors"]
+    options += ["-pno:cacheprovider", "-pno:faulthandler"]
     if importer:
         importer.lenient = True  # a name that conftest.py misses must cost only those who use it
     status = pytest.main([suite, *options], plugins=[_Plugin(recorder, importer)])

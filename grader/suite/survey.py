@@ -64,16 +64,17 @@ def survey(
     host = PlainHost(load, settings.limits, deadline(settings))
     suite = SuiteRun(replace(order, mode="learning"), staff_files, upload, host)
     suite.run()
-    words, problems = Feedback(upload, settings.limits), []
+    words = Feedback(upload, settings.limits)
+    problems: dict[str, str] = {}  # by their details, since one cause may fail every test
     for test in plan.tests:
         if problem := _problem(test, native[test.key], suite.outcomes[test.key]):
             cause = explained(problem, words)
             lines = [problem.place or test.place, cause[:1].upper() + cause[1:], problem.edit]
             details = textwrap.indent("\n".join(filter(None, lines)), "    ")
-            problems.append(f"{test.key.split()[1]}\n{details}")
+            problems.setdefault(details, f"{test.key.split()[1]}\n{details}")
     if problems:
         parts = ["The suite cannot be graded as it stands (see docs/migration.md)."]
-        parts += problems[:MAX_REPORTED]
+        parts += list(problems.values())[:MAX_REPORTED]
         if len(problems) > MAX_REPORTED:
             parts.append(f"... and {len(problems) - MAX_REPORTED} more.")
         raise AuthorError("\n\n".join(parts))

@@ -109,3 +109,26 @@ def test_an_upload_cannot_configure_pytest(grader, tmp_path):
     files |= {"hw.py": REFERENCE, "pytest.ini": "[pytest]\naddopts = -p pluggy -k nothing"}
     assert graded(grader, tmp_path / "s", files).score == 20
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_suite_may_put_a_folder_of_the_students_on_its_path(grader_for, tmp_path):
+    solution = {
+        "src/area.py": "from shapes.flat import square\ndef box(x): return 6 * square(x)",
+        "src/shapes/__init__.py": "",
+        "src/shapes/flat.py": "def square(x): return x * x",
+    }
+    tests = """
+        import sys
+        sys.path.append("./src")
+        import area, shapes.flat
+
+        def test_box(): assert area.box(2) == 24
+        def test_square(): assert shapes.flat.square(3) == 9
+    """
+    files = {"assignment.toml": 'suite = "tests"', "tests/test_hw.py": tests}
+    write(tmp_path / "a" / "reference", solution)
+    grader = grader_for(write(tmp_path / "a", files))
+    trap = f"\ndef box(x): open({str(tmp_path / 'sprung')!r}, 'w')"
+    result = graded(grader, tmp_path / "s", solution | {"src/area.py": trap})
+    assert lost(result) == {"box"}, outputs(result)
+    assert not (tmp_path / "sprung").exists()
