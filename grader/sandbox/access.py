@@ -20,7 +20,7 @@ from ..values.types import adapter_name, is_own_subclass
 from .proxy import OPERATIONS
 
 _SEALED = (types.ModuleType, types.FrameType, types.CodeType, types.TracebackType, types.CellType)
-_CLOSED_OPERATIONS = ("import", "backward", "copy", "deepcopy")
+_CLOSED_OPERATIONS = ("backward", "copy", "deepcopy")
 _HARMLESS_METHODS = {
     *("keys", "values", "items", "get", "send", "astype", "tolist", "item"),
     *("read", "readline", "readlines", "write", "flush", "seek", "tell", "getvalue"),
@@ -37,6 +37,13 @@ _HEAP_TYPE = 1 << 9  # the flag of a class that a `class` statement made
 def is_sealed(value: Any) -> bool:
     """Whether nothing at all may be done with it, wherever it turns up."""
     return isinstance(value, _SEALED) or (type(value) is dict and "__builtins__" in value)
+
+
+def is_stored(target: Any, name: str) -> bool:
+    """Whether reading this attribute runs no code, so that a worker need not ask for it twice."""
+    if type(target).__getattribute__ is not object.__getattribute__ or hasattr(type(target), name):
+        return False
+    return name in getattr(target, "__dict__", ())
 
 
 def library_name(value: Any) -> tuple[str, str] | None:

@@ -369,7 +369,8 @@ class Caller(Peer):
         except Unsendable as error:
             self._lost = Fault("huge", str(error))
             raise Lost("huge", str(error)) from None
-        return msgpack.encode(Response(result, fault, self._moved()))
+        is_stored = not fault and request.operation == "getattr" and access.is_stored(*operands)
+        return msgpack.encode(Response(result, fault, self._moved(), is_stored=is_stored))
 
     def _received(self, data: bytes) -> tuple[Request, list[Any]]:
         self._callbacks += 1

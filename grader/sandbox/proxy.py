@@ -56,7 +56,6 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "enter": lambda target: target.__enter__(),
     # It is not told of an error, and so cannot swallow one.
     "exit": lambda target: target.__exit__(None, None, None),
-    "import": importlib.import_module,
     # Every worker loads this module, and few need `copy`.
     "copy": lambda target: importlib.import_module("copy").copy(target),
     "deepcopy": lambda target: importlib.import_module("copy").deepcopy(target),
@@ -97,6 +96,7 @@ class Response(Struct, array_like=True):
     err: str = ""
     read: int = 0  # how much of the typed text was used
     warned: list[tuple[str, str]] = []  # the name of a built-in category, and the message
+    is_stored: bool = False  # an attribute that stays the same until the staff's code next runs
 
 
 class Proxy:

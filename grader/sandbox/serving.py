@@ -46,6 +46,7 @@ class ObjectServer:
         self.root, self.find, self.describe, self.call_back = root, find, describe, call_back
         self.operations: dict[str, Callable[..., Any]] = {
             **OPERATIONS,
+            "import": self._import,
             "names": self._names,
             "source": inspect.getsourcelines,
             "parameters": _parameters,
@@ -77,6 +78,12 @@ class ObjectServer:
 
     def is_own(self, module: str) -> bool:
         return str(getattr(sys.modules.get(module), "__file__", "")).startswith(self.root)
+
+    def _import(self, module: str, folders: Sequence[str] = ()) -> ModuleType:
+        """`folders` are those of the upload that the suite has put on its own `sys.path`."""
+        paths = (f"{self.root}/{folder}" for folder in folders)
+        sys.path += [path for path in paths if path not in sys.path]
+        return importlib.import_module(module)
 
     def _names(self, module: ModuleType) -> dict[str, str]:
         """For each name: "own", "borrowed" from a library, or "module" and that library's name."""
@@ -132,8 +139,11 @@ class _Conversation(Peer):
         self._keeps_subclasses = False
         self._generators: SharedGenerators | None = None  # until the caller sends a state
         self._turn = threading.RLock()  # the student's threads may call back all at once
+        # By the id of a proxy and a name. Each entry holds the proxy too, to keep its id in use.
+        self._attributes: dict[tuple[int, str], tuple[Proxy, Any]] = {}
 
     def perform(self, request: Request) -> Response:
+        self._attributes.clear()  # the staff's code has run, if only in a callback
         for number in filter(self.lent.__contains__, request.unused):
             self.descriptions.pop(id(self.lent.pop(number)), None)
         self._follow(request.generators)
@@ -145,11 +155,15 @@ class _Conversation(Peer):
         except BaseException as error:
             fault, values = self._server.describe(error), portrait(error)
         self._keeps_subclasses = request.keeps_subclasses
+        self._attributes.clear()  # the staff's code runs next
         return Response(self.pack(values), fault, self._moved())
 
     def operate(
         self, proxy: Proxy, operation: str, operands: Sequence[Any], keywords: Sequence[str] = ()
     ) -> Any:
+        """A loop may read `model.size` a million times, and must not run out of time for it."""
+        if operation == "getattr" and (known := self._attributes.get((id(proxy), operands[1]))):
+            return known[1]
         return self._ask(operation, operands, keywords)
 
     def backward(self, result: Any, upstream: Any, inputs: Sequence[Any]) -> Sequence[Any]:
@@ -164,6 +178,10 @@ class _Conversation(Peer):
             assert response.result is not None
             values = self.unpack_result(response.result, operands)
             self._follow(response.generators)
+            if response.result.faded or not response.is_stored:
+                self._attributes.clear()
+            if response.is_stored:
+                self._attributes[id(operands[0]), operands[1]] = operands[0], values[0]
         if response.fault:
             raise rebuilt(response.fault, values, as_raised=False)
         return values[0]

@@ -152,3 +152,31 @@ def save(path, text):
     result = graded(grader, tmp_path / "wrong", {"hw.py": READING + cheat})
     assert lost(result) == {"written", "chosen"}, outputs(result)
     assert "FileNotFoundError" in by_name(result)["chosen"].output
+
+
+def test_reading_an_attribute_in_a_loop_costs_no_time_and_sees_changes(tmp_path, grader_for):
+    reference = """
+def total(grid): return 100_000 * grid.size
+def watch(grid):
+    seen = [grid.size, grid.size]
+    grid.grow()
+    seen += [grid.size, grid.grown, grid.grown, grid.size]
+    grid.size = 0
+    return [*seen, grid.size]
+"""
+    tests = """
+        import hw
+        class Grid:
+            def __init__(self): self.size = 1
+            def grow(self): self.size += 1; return self.size
+            grown = property(grow)
+        class T(unittest.TestCase):
+            def test_loop(self):
+                grid = Grid()
+                for grid.size in (1, 2): self.assertEqual(hw.total(grid), 100_000 * grid.size)
+            def test_changes(self): self.assertEqual(hw.watch(Grid()), [1, 1, 2, 3, 4, 4, 0])
+    """
+    grader = grader_for(course(tmp_path / "a", reference, tests))
+    loop = "def total(grid): return sum(grid.size for _ in range(100_000))"
+    result = graded(grader, tmp_path / "s", {"hw.py": reference + loop})
+    assert lost(result) == set(), outputs(result)
