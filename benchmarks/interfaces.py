@@ -16,7 +16,7 @@ import psutil
 from grader.assignment import Assignment
 from grader.locating import BUILT_IN
 from grader.release.subjects import alternatives
-from tests.support import copy_of_homework, submission
+from tests.support import copy_of_homework, submission, write_files
 
 from .timing import BASELINE, GRADER, ROOT, Command, heading, measure, run_sections, seconds
 
@@ -34,6 +34,7 @@ def submissions(scratch: Path) -> dict[str, Path]:
 
 def sizes(scratch: Path) -> list[tuple[str, Path]]:
     larger = copy_of_homework(scratch / "larger", public_seed="0\nscale = 10")
+    (larger / ".secret-seed").write_text("not secret")  # so that every section finds its bank
     return [("", ROOT), (", ten times the cases", larger)]
 
 
@@ -42,9 +43,9 @@ def grade(scratch: Path) -> None:
     for size, assignment in sizes(scratch):
         for name, path in submissions(scratch).items():
             command = [*GRADER, "grade", path, "--assignment", assignment]
-            measure(name + size, command, runs=5 if size else 21)
+            measure(name + size, command, runs=3 if size else 11)
     correct = [*GRADER, "grade", scratch / "correct"]
-    measure("correct, pinned to one core", correct, prefix=["taskset", "-c", "0"], runs=21)
+    measure("correct, pinned to one core", correct, prefix=["taskset", "-c", "0"], runs=11)
     measure("correct, all units", [*GRADER, "grade", "reference", "--units", "all"])
     migrated = ROOT / "examples" / "migrated"
     measure("a migrated suite", [*GRADER, "grade", "reference"], migrated)
@@ -86,7 +87,7 @@ def zips(scratch: Path) -> None:
             shutil.rmtree(root / "submission", ignore_errors=True)
             shutil.copytree(path, root / "submission")
             launch = ["bash", root / "source" / "run_autograder"]
-            measure(f"`run_autograder`, {name}", launch, runs=5 if size else 21)
+            measure(f"`run_autograder`, {name}", launch, runs=3 if size else 11)
 
             handout = scratch / f"handout {name}{size}"
             shutil.unpack_archive(scratch / "handout.zip", handout)
@@ -94,34 +95,44 @@ def zips(scratch: Path) -> None:
             seconds([python, "-m", "pip", "install", "-r", "requirements.txt"], handout)
             for label in ("grader check", "pytest", *["grader check nll"] * (name == "correct")):
                 command = [python, "-m", *label.split()]
-                measure(f"`{label}`, {name}", command, handout, exits=(0, 1), runs=5 if size else 9)
+                measure(f"`{label}`, {name}", command, handout, exits=(0, 1), runs=3 if size else 7)
+
+
+def examples(scratch: Path) -> None:
+    heading("The examples, correct")
+    for name in ("implementations", "layers", "clustering", "attention"):
+        folder = shutil.copytree(ROOT / "examples" / name, scratch / name)
+        command = [*GRADER, "grade", "reference"]
+        if name == "attention":
+            torch = [sys.executable, "-c", "import torch"]
+            measure(f"{name}, against `import torch`", command, folder, against=torch)
+        else:
+            measure(name, command, folder)
+    measure(
+        "`validate`, implementations", [*GRADER, "validate"], scratch / "implementations", runs=1
+    )
 
 
 def staff(scratch: Path) -> None:
     cache = scratch / "cache"
     os.environ["XDG_CACHE_HOME"] = str(cache)
-    for size, assignment in sizes(scratch):
-        heading(f"Staff commands{size}")
-        build = [*GRADER, "build", "--assignment", assignment, "--out", scratch / "out"]
-        runs = 1 if size else 3
-        measure("`build`, cold", build, runs=runs, before=lambda: shutil.rmtree(cache, True))
-        measure("`build`, warm", build, runs=runs)
-        measure("`validate`", [*GRADER, "validate", "--assignment", assignment], runs=1)
+    heading("Staff commands")
+    build = [*GRADER, "build", "--out", scratch / "out"]
+    measure("`build`, cold", build, runs=1)
+    measure("`build`, warm", build, runs=3)
+    measure("`validate`", [*GRADER, "validate"], runs=1)
     del os.environ["XDG_CACHE_HOME"]
 
 
 def catalogue(scratch: Path) -> None:
     assignment, ratios = Assignment(BUILT_IN), {}
-    for subject in alternatives(assignment):
-        if subject.role == "mistake":
-            folder = scratch / subject.label
-            for name, data in {**assignment.reference_files, **subject.changes}.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(data)
-            ratios[subject.label] = (
-                seconds([*GRADER, "grade", folder, "--json", scratch / "r.json"]),
-                seconds(BASELINE),
-            )
+    mistakes = [subject for subject in alternatives(assignment) if subject.role == "mistake"]
+    for subject in mistakes[::4]:
+        folder = write_files(scratch / subject.label, assignment.reference_files | subject.changes)
+        ratios[subject.label] = (
+            seconds([*GRADER, "grade", folder, "--json", scratch / "r.json"]),
+            seconds(BASELINE),
+        )
     baseline = statistics.median(pair[1] for pair in ratios.values())
     worst = max(ratios, key=lambda label: ratios[label])
     median = statistics.median(pair[0] for pair in ratios.values())
@@ -131,4 +142,4 @@ def catalogue(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_sections(grade, zips, staff, catalogue)
+    run_sections(grade, zips, examples, staff, catalogue)

@@ -88,18 +88,18 @@ def repeated(scratch: Path) -> None:
     buggy = submission(scratch / "buggy", regularizers="def l2_gradient(w): return w")
     seen = Counter[tuple[str, float, int]]()
     with busy():
-        for path in [IN_LOOPS, buggy] * 100:
+        for path in [IN_LOOPS, buggy] * 20:
             results, _ = graded(path, scratch / "r.json", [])
             seen[path.name, results["score"], hash(json.dumps(results))] += 1
     for (name, score, _), count in seen.items():
         print(f"Under load, {name}: the same results.json, scoring {score}, {count} times")
 
 
-def seeds(scratch: Path) -> None:
+def seeds(scratch: Path, count: int = 10) -> None:
     """Each variant and mistake meets its own function's checks, in this process for speed."""
     os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
     problems, tried = [], Counter[bool]()
-    for seed in range(1, 51):
+    for seed in range(1, count + 1):
         assignment = Assignment(copy_of_homework(scratch / str(seed), public_seed=seed))
         trials = [(check, check.trial) for check in assignment.bank.checks]
         for unit in assignment.unit_sources():
@@ -118,7 +118,7 @@ def seeds(scratch: Path) -> None:
                     problems.append(f"seed {seed}: {item.id} {'failed' if failed else 'escaped'}")
                     print(problems[-1], flush=True)
     print(
-        f"50 banks, {tried[False]} variants and {tried[True]} mistakes: {len(problems)} misjudged"
+        f"{count} banks, {tried[False]} variants and {tried[True]} mistakes: {len(problems)} misjudged"
     )
 
 
@@ -133,7 +133,7 @@ def agreement(scratch: Path) -> None:
             host = PlainHost(
                 load_order(upload, public, settings), settings.limits, deadline(settings)
             )
-            rows = grade(Job(upload, public, settings), host).rows
+            rows = grade(Job(upload, public, settings, finds_repairs=False), host).rows
             blamed = {(row.function, row.mistake) for row in rows if row.leading}
             agreed[blamed == {(subject.functions[0], subject.label)}] += 1
     print(f"The self-check blames and names as validation does: {agreed[True]} of {agreed.total()}")

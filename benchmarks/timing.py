@@ -35,6 +35,7 @@ def measure(
     runs: int = 9,
     exits: Sequence[int] = (0,),
     prefix: Command = (),
+    against: Command = BASELINE,
     before: Callable[[], object] = lambda: None,
 ) -> float:
     """Prints and returns the ratio of medians. `prefix` applies to the baseline too."""
@@ -43,7 +44,7 @@ def measure(
         seconds(command, cwd, exits)
     ours, baseline = [], []
     for _ in range(runs):
-        baseline += [seconds([*prefix, *BASELINE]) for _ in range(max(1, 9 // runs))]
+        baseline += [seconds([*prefix, *against]) for _ in range(max(1, 9 // runs))]
         before()
         ours.append(seconds([*prefix, *command], cwd, exits))
     elapsed = statistics.median(ours)
