@@ -128,7 +128,10 @@ class Search:
         # On another case, one of two bugs may not show.
         for case in self.failing[1:]:
             list(self._survivors(iter(self.edits[: 6 * BATCH]), case, limit))
-        closer = self.survey.reaching_a_landmark(self.edits[:MAX_STEERED])
+        closer, limit = list[Edit](), self.session.work + FOR_LEADS
+        for start in range(0, MAX_STEERED, BATCH):
+            if self.session.work < limit:
+                closer += self.survey.reaching_a_landmark(self.edits[start : start + BATCH])
         limit = self.session.work + FOR_LEADS // 2
         trial, gains = _sample(self.verdict.trial, 12), dict[Edit, float]()
         unedited = self.session.judge([], trial, self.most_steps * len(trial.cases))

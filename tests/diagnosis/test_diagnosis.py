@@ -12,6 +12,7 @@ from grader.report.gradescope import results_json
 from reference import logistic
 from tests.support import cli, lead, submission
 
+pytestmark = pytest.mark.usefixtures("no_search")
 SUMMED = "def nll_gradient(theta, X, y): return X.T @ (sigmoid(X @ theta) - y)\n"
 
 
@@ -155,6 +156,19 @@ def test_a_mistake_made_in_one_branch_is_named_as_such(grade):
 def test_a_rescaled_argument_is_named_without_a_catalogue_entry(grade):
     code = "_s = lms_step\ndef lms_step(theta, x, y, lr): return _s(theta, x, y, lr / 2)"
     assert "half" in lead(grade(linear=code), "lms_step").output
+
+
+def test_a_threshold_that_is_misapplied_is_not_called_a_rescaled_argument(grade):
+    code = """
+        def gradient_descent(theta, X, y, lr, max_steps, lam, tol):
+            for _ in range(max_steps):
+                gradient = regularized_gradient(theta, X, y, lam, "l2")
+                if np.linalg.norm(lr * gradient) <= tol:
+                    break
+                theta = theta - lr * gradient
+            return theta
+    """
+    assert "number of rows" not in lead(grade(optimizers=code), "gradient_descent").output
 
 
 def test_a_mistake_is_named_under_any_legal_way_of_sampling(grade):

@@ -6,6 +6,7 @@ import pytest
 from grader.diagnosis.facts import common_trait
 from tests.support import lead
 
+pytestmark = pytest.mark.usefixtures("no_search")
 TRIED = "In the cases tried, it fails"
 rng = np.random.default_rng(0)
 CASES = [

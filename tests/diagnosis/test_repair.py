@@ -127,7 +127,10 @@ def scales(student, X):
 
 def make_assignment(folder, settings=""):
     files = {"reference/hw.py": HOMEWORK, "reference/sums.py": SCRIPT, "checks/hw.py": CHECKS}
-    files |= {"assignment.toml": f'units = ["hw"]\n{settings}', ".secret-seed": "ab" * 16}
+    files |= {
+        "assignment.toml": f'units = ["hw"]\n{settings}',
+        ".secret-seed": "ab" * 16,
+    }
     return write_files(folder, files)
 
 
@@ -255,7 +258,7 @@ def test_no_change_is_proposed_that_spoils_a_right_value(grade):
 
 
 def test_a_slip_made_in_two_lines_is_not_called_one_change(grade):
-    body = "two = np.ones(1, np.int)[0] + 1\n    return np.logaddexp(0, z) / two.astype(np.int)"
+    body = "two = np.int(2.0)\n    return np.logaddexp(0, z) / np.int(two)"
     row = lead(grade(edited("return np.logaddexp(0, z) / 2", body), ["softplus"]), "softplus")
     assert underlined(row) == ["np.int", "np.int"]
     assert "Small changes in these lines make softplus right" in words(row)

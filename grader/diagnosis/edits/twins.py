@@ -22,11 +22,12 @@ def twins(definition: Definition, changes: dict[ast.AST, list[Change]]) -> Itera
         statement = definition.statement_of(node)
         if is_variable(node) and definition.value(node).kind in ("array", "list", "int", "float"):
             uses[statement][text_of(node)].append(node)
-        if definition.raised(node):
+        parent = definition.parents[node]
+        if definition.raised(parent if getattr(parent, "func", None) is node else node):
             yield from _everywhere(definition, node, own)
         for change in own:
             if change.cost <= MAX_COST:
-                difference = _difference(node, definition.parents[node], change.text)
+                difference = _difference(node, parent, change.text)
                 alike[statement, type(node), difference][node] = change
                 alike[None, type(node), difference][node] = change
     for (scope, *_), group in alike.items():
