@@ -88,7 +88,7 @@ class Search:
         is_reproduced = bool(self.definitions) and self._observe()
         self.survey = Survey(session, self.definitions, 2 * self.most_steps)
         if is_reproduced and self.check.kind == "values" and not self.minds_breach:
-            self.survey.conduct(self.check, self.verdict, self.wrong)
+            self.survey.conduct(self.check, self.verdict)
         self.edits = self._ranked() if is_reproduced else []
 
     def repair(self) -> tuple[Edit, Provisos] | None:

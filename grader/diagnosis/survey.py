@@ -13,7 +13,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..bank import Check
-from ..kinds.trial import CaseResult, Trial, Verdict
+from ..kinds.trial import Trial, Verdict
 from ..sandbox.editing import NUDGE, PROBE, Observed, Rewrite
 from .definitions import LOOPS, UNKNOWN, Definition, Patch, is_size, is_variable
 from .edited_session import EditedSession
@@ -66,10 +66,10 @@ class Survey:
         self._case: _SurveyedCase | None = None
         self._known: list[Formula] = []  # the expressions whose values are landmarks
 
-    def conduct(self, check: Check, verdict: Verdict, wrong: list[int]) -> None:
-        """`wrong` are the cases that may be used. Only plain wrong results can be surveyed."""
+    def conduct(self, check: Check, verdict: Verdict) -> None:
+        """Finds each formula's standing. Only plain wrong results can be surveyed."""
         limit = self._session.work + FOR_A_SURVEY
-        runs = self._failing_runs(check, verdict, wrong)
+        runs = self._failing_runs(check, verdict)
         if not runs:
             return
         # In a long loop everything comes after the fault, so the case with most landmarks is best.
@@ -122,9 +122,8 @@ class Survey:
         if self._case is None or not self._case.landmarks:
             return []
         lacking = self._case.landmarks.difference(*self._case.digests.values())
-        return [
-            edit for edit, new in self._digests_under(edits, self._case).items() if new in lacking
-        ]
+        digests = self._digests_under(edits, self._case)
+        return [edit for edit in digests if digests[edit] in lacking]
 
     def _digests_under(self, edits: Sequence[Edit], case: _SurveyedCase) -> dict[Edit, int]:
         """Of the first value that each edit gives to the formula which it changes."""
@@ -176,28 +175,25 @@ class Survey:
         is_inside = all(start <= patch.start < patch.end <= end for patch in edit.patches)
         return formula if is_inside else None
 
-    def _failing_runs(
-        self, check: Check, verdict: Verdict, wrong: list[int]
-    ) -> list[_SurveyedCase]:
-        trial, cases = verdict.trial, verdict.cases
+    def _failing_runs(self, check: Check, verdict: Verdict) -> list[_SurveyedCase]:
+        """A few small cases that have a wrong result, with landmarks if there are such."""
+        trial = verdict.trial
+        usable = [at for at in trial.typical_cases() if _has_wrong_result(verdict, at)]
         if getattr(trial, "is_random", False):
             return []
-        wrong = [
-            at for at in wrong if trial.expected(at, cases[at]) and _is_whole(trial, cases[at])
-        ]
+        # The verdict may be on a sample, in which the cases have other positions.
         stored = {id(check.trial.cases[at]): known for at, known in check.landmarks().items()}
+        with_landmarks = [at for at in usable if id(trial.cases[at]) in stored]
         runs = []
-        for index in [at for at in wrong if id(trial.cases[at]) in stored][:CASES_TRIED] or wrong[
-            :1
-        ]:
+        for index in with_landmarks[:CASES_TRIED] or usable[:1]:
             result, digests = self._run(trial.subset([index]), with_probes(self._definitions))
+            landmarks = stored.get(id(trial.cases[index]), set())
             if result.wrong and not result.last_fault:
-                runs.append(
-                    _SurveyedCase(result, digests, stored.get(id(trial.cases[index]), set()))
-                )
+                runs.append(_SurveyedCase(result, digests, landmarks))
         return runs
 
     def _nudge(self, formula: Formula, case: _SurveyedCase, right_parts: list[int]) -> Standing:
+        """Runs the case with one formula's value changed, to see what that value goes into."""
         patches = {formula.definition: formula.definition.wrapped(formula.node, NUDGE)}
         for number, definition in enumerate(self._definitions):
             nodes = [item.node for item in self._known if item.definition is definition]
@@ -257,12 +253,15 @@ def origin_of_infinity(definitions: list[Definition], observed: Observed) -> For
     return None
 
 
-def _is_whole(trial: Trial, case: CaseResult) -> bool:
-    """False if the call raised, or left a part of its result unwritten."""
-    wrong_parts = (part for part, fit in zip(trial.parts, case.fits) if fit)
-    return not case.reply.fault and all(
-        part.within(case.result) is not None for part in wrong_parts
-    )
+def _has_wrong_result(verdict: Verdict, index: int) -> bool:
+    """False if the call passed, raised, or left a part of its result unwritten."""
+    if index not in verdict.failures:
+        return False
+    case = verdict.cases[index]
+    if case.reply.fault or not verdict.trial.expected(index, case):
+        return False
+    wrong_parts = (part for part, fit in zip(verdict.trial.parts, case.fits) if fit)
+    return all(part.within(case.result) is not None for part in wrong_parts)
 
 
 def _formulas(definitions: list[Definition]) -> Iterator[Formula]:
@@ -291,9 +290,8 @@ def _computes(formula: Formula) -> bool:
     if isinstance(target_of(statement), ast.Subscript):
         return True
     if isinstance(statement, ast.AugAssign):
-        return (
-            formula.definition.all_variables.get(text_of(statement.target), UNKNOWN).kind != "int"
-        )
+        total = formula.definition.all_variables.get(text_of(statement.target), UNKNOWN)
+        return total.kind != "int"
     is_fetched = is_variable(node) and not isinstance(node, ast.Name)
     is_plain = is_fetched or is_size(node) or called_name(node) in _MAKES_ROOM
     return not (is_plain or isinstance(node, ast.Constant | ast.List | ast.Dict))

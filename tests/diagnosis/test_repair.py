@@ -193,6 +193,7 @@ BUGS = {  # function, right code, wrong code, line, what is underlined
     "sum for mean": ("loss", "np.mean(", "np.sum(", 10, "np.sum(residuals(w, X, y) ** 2)"),
     "parentheses": ("loss", "** 2) / 2", ") ** 2 / 2", 10, "np.mean(residuals(w, X, y) ) ** 2"),
     "parameters": ("loss", "loss(w, X, y)", "loss(w, y, X)", 8, "y, X"),
+    "moved and renamed parameter": ("descend", 'w, X, y, lr, steps):\n    """Return the weights after some steps, and the sum of their residuals."""', "X, y, lr, w, count):\n    steps = count", 13, "X, y, lr, w"),
     "missing return": ("loss", "return np.mean", "value = np.mean", 10, None),
     "sign": ("descend", "w - lr * gradient", "w + lr * gradient", 18, "w + lr * gradient"),
     "missing mean": ("descend", " / len(y)", "", 17, "X.T @ residuals(w, X, y)"),

@@ -247,17 +247,22 @@ def header_edits(definition: Definition) -> Iterator[Edit]:
     parameters = function.args.args
     names = [item.arg for item in parameters]
     starts = [definition.file.span(item)[0] for item in parameters]
-    orders = list(swaps(names))
-    if sorted(names) == sorted(definition.template_parameters):
-        orders = [definition.template_parameters] if names != definition.template_parameters else []
-    for order in orders[:60]:
+    orders, cost = list(swaps(names))[:60], 4.2
+    if len(names) == len(definition.template_parameters):
+        renamed = iter(name for name in names if name not in definition.template_parameters)
+        meant = [
+            name if name in names else next(renamed, name)
+            for name in definition.template_parameters
+        ]
+        if meant != names:
+            orders, cost = [meant], 0.2
+    for order in orders:
         patches = tuple(
             Patch(start, start + len(old), new)
             for start, old, new in zip(starts, names, order)
             if old != new
         )
         span = patches[0].start, patches[-1].end
-        cost = 0.2 if order == definition.template_parameters else 4.2
         yield Edit(definition, function, (span,), kinds.PARAMETERS, cost, patches)
     top = next((item for item in function.body if item in definition.parents), None)
     for parameter, default in zip(reversed(names), reversed(function.args.defaults)):

@@ -73,6 +73,7 @@ _OPTIONS = {
     "dtype=float": _MAKERS,
     "dtype=int": _MAKERS,
     "ndmin=2": "loadtxt genfromtxt",
+    "ndmin=1": "loadtxt",
     "header=None": "read_csv",
     "ord=1": "norm",
     "mode='edge'": "pad",
