@@ -47,6 +47,7 @@ class Loader:
         modules = [*order.modules, *order.absent]
         self._packages = {name[:at] for name in modules for at, c in enumerate(name) if c == "."}
         tops = [PurePath(home_of(name, file), "file") for name, file in order.modules.items()]
+        tops += [PurePath(order.home, folder, "file") for folder in order.folders]
         around = (folder for top in tops for folder in top.parents)
         self._folders = [str(PurePath(root, folder)) for folder in dict.fromkeys(around)]
         self.builtins = {**vars(builtins), "__import__": self._import}

@@ -130,6 +130,7 @@ class Load(Message):
     given_files: list[str] = []  # relative to `home`
     answer_seconds: float = 0.0  # for a top-level statement, where one may work out an answer
     imported: list[str] = []  # modules to import although no function of theirs is listed
+    folders: list[str] = []  # where else a suite looks for modules, such as `src`
 
 
 class Begin(Message):

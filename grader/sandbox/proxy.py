@@ -12,7 +12,6 @@ import operator
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from types import FunctionType, MethodType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -69,7 +68,6 @@ _ALWAYS = ("copy", *OPERATORS, *(f.__name__ for f in _DESCRIPTIONS))
 _UNCERTAIN = {f"__{name}__" for name in _ALWAYS} | {f"__r{name}__" for name in ARITHMETIC}
 _READABLE = {"__name__", "__qualname__", "__doc__", "__dict__", "__bases__", "__mro__", "__code__"}
 _READABLE |= {"__func__", "__globals__", *_UNCERTAIN, *(f"__{name}__" for name in _TRAITS)}
-INSPECTED = {"type": type, "ABCMeta": type, "function": FunctionType, "method": MethodType}
 
 
 class Request(Struct, array_like=True):
@@ -203,7 +201,7 @@ class Peer(Mirror):
         return self.operate(proxy, "eq", (proxy, other))
 
     def class_of(self, proxy: Proxy) -> type:
-        """What `isinstance` is to believe of a proxy for a class or a function."""
+        """What `isinstance` is to believe of a proxy."""
         return type(proxy)
 
     def refuse(self, what: str) -> NoReturn:
@@ -288,8 +286,7 @@ def proxy_class(name: str, traits: str, has_equality: bool = False) -> type[Prox
     members |= {each: _attribute(each) for each in ("__doc__", "__dict__", "__module__")}
     for each in set(_TRAITS).intersection(traits.split()):
         members[f"__{each}__"] = _SPECIAL.get(each) or _forwarded(each)
-    if name in INSPECTED:
-        members["__class__"] = property(lambda self: self._peer.class_of(self))
+    members["__class__"] = property(lambda self: self._peer.class_of(self))
     return type(name, (Proxy,), members)
 
 

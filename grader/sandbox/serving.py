@@ -46,7 +46,8 @@ class ObjectServer:
         self.root, self.find, self.describe, self.call_back = root, find, describe, call_back
         self.operations: dict[str, Callable[..., Any]] = {
             **OPERATIONS,
-            "import": self._import,
+            "import": importlib.import_module,
+            "given": lambda constants, classes: self.given_classes.extend(classes),
             "names": self._names,
             "source": inspect.getsourcelines,
             "parameters": _parameters,
@@ -55,6 +56,7 @@ class ObjectServer:
             "loaded": lambda: tuple(sys.modules),
             "patch": apply_patches,
         }
+        self.given_classes: list[tuple[str, str]] = []  # by module and name
         self.conversation: _Conversation | None = None
 
     def serve(self, data: bytes) -> bytes:
@@ -78,12 +80,6 @@ class ObjectServer:
 
     def is_own(self, module: str) -> bool:
         return str(getattr(sys.modules.get(module), "__file__", "")).startswith(self.root)
-
-    def _import(self, module: str, folders: Sequence[str] = ()) -> ModuleType:
-        """`folders` are those of the upload that the suite has put on its own `sys.path`."""
-        paths = (f"{self.root}/{folder}" for folder in folders)
-        sys.path += [path for path in paths if path not in sys.path]
-        return importlib.import_module(module)
 
     def _names(self, module: ModuleType) -> dict[str, str]:
         """For each name: "own", "borrowed" from a library, or "module" and that library's name."""
@@ -197,15 +193,25 @@ class _Conversation(Peer):
             return "iterator", kind.__name__
         return super().describe(value)
 
+    def class_of(self, proxy: Proxy) -> type:
+        """The suite's instance of a given class is one of this side's copy of that class."""
+        for module, name in self._server.given_classes:
+            if name == type(proxy).__name__:
+                return getattr(sys.modules.get(module), name, type(proxy))
+        return type(proxy)
+
     def generator_for(self, token: Rng) -> Any:
         return np.random.default_rng(token.seed)
 
     def resolve(self, number: int, sort: str, *details: Any) -> Any:
         if sort == "graded":
             return self._server.find(*details)
-        if sort == "library":
+        if sort in ("library", "constant"):
             module, name = details
-            return functools.reduce(getattr, name.split("."), importlib.import_module(module))
+            found = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+            if sort == "constant":
+                self.descriptions[id(found)] = number, "yours"
+            return found
         return super().resolve(number, sort, *details)
 
     def _follow(self, states: dict[str, bytes]) -> None:

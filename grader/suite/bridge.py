@@ -11,7 +11,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Collection, Sequence
-from types import SimpleNamespace
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,12 +21,13 @@ from ..sandbox.caller import Caller
 from ..sandbox.commands import Command, Ending, FileRequest
 from ..sandbox.exceptions import Raised, rebuilt
 from ..sandbox.generators import SharedGenerators
+from ..sandbox.given import GivenNames
 from ..sandbox.guard import Guard
 from ..sandbox.host import Lost, Session
 from ..sandbox.modules import ANY_OBJECT, behind
 from ..sandbox.patches import PatchFinder, Place
 from ..sandbox.protocol import Call, Callback, Channel, Fault, Reply, Returned
-from ..sandbox.proxy import INSPECTED, Proxy, Request, Response
+from ..sandbox.proxy import Proxy, Request, Response
 from ..sandbox.shared_files import Changes, Lender
 from ..values.codec import Unsendable
 from .folder import is_staff_code, place_of
@@ -37,6 +38,7 @@ SLOWER_THAN_REFERENCE = 5  # one call may take this many times the reference's w
 CALLS_PER_SCRIPT = 5  # unless the test gives a timeout of its own
 # Run natively, these are exceptions that a test may expect.
 _CATCHABLE = ("exception", "unwritten", "exit", "input", "recursion")
+_INSPECTED = {"type": type, "ABCMeta": type, "function": FunctionType, "method": MethodType}
 _WARNINGS = {kind.__name__: kind for kind in Warning.__subclasses__()}
 # Watching for warnings slows every call, so it is done only for a suite that has one of these.
 _ABOUT_WARNINGS = {"warnings", "filterwarnings", "warns", "recwarn", "errstate", "seterr"}
@@ -97,6 +99,7 @@ class Bridge(Caller):
         self.doomed: dict[str, Failure] = {}  # tests that have failed, whatever they go on to do
         self.guard = Guard(self.lender, order.student_files, self.habits.evaluated, self.refuse)
         self._finder = PatchFinder(words, lambda file: is_staff_code(order, file))
+        self._given = GivenNames(order.plan.given)
         self._patches: dict[Place, Any] = {}
         self._warned: list[tuple[str, str]] = []
         self._stake: list[str] = []
@@ -157,7 +160,11 @@ class Bridge(Caller):
         return super().operate(proxy, operation, operands, keywords)
 
     def class_of(self, proxy: Proxy) -> type:
-        return INSPECTED[type(proxy).__name__]
+        return _INSPECTED.get(type(proxy).__name__, type(proxy))
+
+    def describe(self, value: Any) -> tuple[Any, ...]:
+        name = self._given.constants.get(id(value))
+        return ("constant", *name) if name else super().describe(value)
 
     def invoke(
         self,
@@ -170,6 +177,8 @@ class Bridge(Caller):
             os._exit(1)  # a fork shares the connection, and none of the state
         with self._lock:
             try:
+                if any(names := self._given.newly_imported()):
+                    super().invoke("given", names, ())
                 if operation != "call":
                     return super().invoke(operation, operands, routes, keywords)
                 self._send_patches()
@@ -226,8 +235,8 @@ class Bridge(Caller):
     def _send_patches(self) -> None:
         patches = self._finder.active(None if self.learning else self.habits.patched)
         self.habits.patched.update(patches)
-        if _identities(patches) != _identities(self._patches):
-            self._patches = patches
+        before, self._patches = self._patches, patches
+        if patches.keys() != before.keys() or any(patches[at] is not before[at] for at in before):
             super().invoke("patch", (tuple(patches.items()),), ())
 
     def _copy_files(self, incoming: Changes, wanted: list[str]) -> Changes:
@@ -239,7 +248,3 @@ class Bridge(Caller):
             return msgpack.decode(msgpack.decode(self.session.call(call).data), type=answer)
         except (ValueError, TypeError):
             self.lose(Fault("garbled"))
-
-
-def _identities(patches: dict[Place, Any]) -> dict[Place, int]:
-    return {place: id(value) for place, value in patches.items()}

@@ -79,8 +79,8 @@ class SuiteRun:
         self.problems: list[Fault] = []  # at the submission's top level
         self._hopeless: set[str] = set()  # tests that ended a run, and are left out of later ones
         present = {name.removesuffix(".__init__") for name in upload.modules}
-        imported = [name for name in order.plan.imported if name in present]
-        host.order = replace(host.order, functions={}, imported=imported)
+        loaded = [name for name in order.plan.imported if name in present]
+        host.order = replace(host.order, functions={}, imported=loaded, folders=order.plan.folders)
 
     def run(self) -> None:
         """Each level of secrecy has workers of its own, and the most public goes first.

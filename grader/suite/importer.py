@@ -57,7 +57,8 @@ class Importer:
                     del sys.modules[module]
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        stems = (os.path.join(folder, *name.split(".")) for folder in ("", *self._folders()))
+        folders = ["", *self.bridge.order.plan.folders]
+        stems = (os.path.join(folder, *name.split(".")) for folder in folders)
         stem = next((stem for stem in stems if stem.replace("/", ".") in self.modules), None)
         if stem is None:
             return None
@@ -68,11 +69,6 @@ class Importer:
         spec.has_location = True
         return spec
 
-    def _folders(self) -> tuple[str, ...]:
-        """The student's folders, such as `src`, that the suite has put on `sys.path`."""
-        folders = map(self.bridge.path_in_upload, sys.path)
-        return tuple(folder for folder in folders if folder.replace("/", ".") in self.modules)
-
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         return StudentModule(spec.loader_state.replace("/", "."))
 
@@ -82,7 +78,7 @@ class Importer:
         try:
             if name in bridge.order.absent:
                 raise ModuleNotFoundError(bridge.order.absent[name], name=name)
-            remote = bridge.invoke("import", (name, self._folders()), [f"import {name}"])
+            remote = bridge.invoke("import", (name,), [f"import {name}"])
         except ImportError as error:
             if not self.lenient:
                 raise

@@ -46,9 +46,11 @@ class Plan(Struct):
     tests: list[Test]
     modules: list[str]  # every module and package of the reference
     files: list[str]  # and every file
+    given: list[str]  # the files that are handed out
     imported: list[str]  # the modules that a worker imports before the first test
     habits: Habits
     reads_sys_modules: bool  # as a ban on a library may
+    folders: list[str] = []  # those of the reference, such as `src`, that it puts on `sys.path`
 
 
 class Order(Message):

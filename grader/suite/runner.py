@@ -33,9 +33,7 @@ from .messages import Abandoned, Failure, Finished, Order, from_runner, to_runne
 from .recorder import Recorder
 
 MAX_DATA_BYTES = 4 << 30
-_PLAIN_TEST = re.compile(
-    r"^(def test|class Test\w*(\(\)|\(object\))?:)|^import pytest", re.MULTILINE
-)
+_PLAIN_TEST = re.compile(r"^(def test|class Test\w*(\((object)?\))?:|import pytest)", re.MULTILINE)
 
 
 class SuiteProcess:
@@ -153,6 +151,8 @@ def _run(order: Order, channel: Channel) -> None:
     if order.mode == "native":
         framework.run_suite(recorder, None)
         order.plan.imported = [name for name in order.plan.modules if name in sys.modules]
+        folders = dict.fromkeys(map(bridge.path_in_upload, sys.path))
+        order.plan.folders = [f for f in folders if f.replace("/", ".") in order.plan.modules]
         channel.send(recorder.found)
     else:
         bridge.guard.install(bridge.words)

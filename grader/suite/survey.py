@@ -55,7 +55,7 @@ def survey(
     text = b"\n".join(reference_files[name] for name in code).decode(errors="replace")
     importable = _importable(list(modules), staff_files)
     suite_code = b"".join(data for name, data in staff_files.items() if name.endswith(".py"))
-    plan = Plan([], importable, own, [], Habits(), b"sys.modules" in suite_code)
+    plan = Plan([], importable, own, list(given_files), [], Habits(), b"sys.modules" in suite_code)
     plan.habits.files.literals = set(_FILE_NAME.findall(text))
     order = Order("native", plan, {}, settings)
     with staged(order, staff_files, upload) as first:
@@ -111,6 +111,7 @@ def _natively(order: Order) -> dict[str, TestOutcome]:
     assert message.plan is not None
     plan = order.plan
     plan.imported, plan.habits = message.plan.imported, message.plan.habits
+    plan.folders = message.plan.folders
     # gradescope-utils has no row for a skipped test either, and nobody could earn its points.
     plan.tests = [test for test in found.tests if test.key in outcomes]
     plan.tests = [test for test in plan.tests if not outcomes[test.key].skipped]

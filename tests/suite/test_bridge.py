@@ -180,3 +180,59 @@ def watch(grid):
     loop = "def total(grid): return sum(grid.size for _ in range(100_000))"
     result = graded(grader, tmp_path / "s", {"hw.py": reference + loop})
     assert lost(result) == set(), outputs(result)
+
+
+def test_both_sides_agree_on_what_a_given_module_defines(tmp_path, grader_for):
+    given = """
+        import enum
+        Move = enum.Enum("Move", "LEFT RIGHT")
+        NOWHERE = object()
+        class Blocked(Exception): pass
+        class Maze:
+            def __init__(self): self.exit = Move.RIGHT
+    """
+    reference = """
+from maze import *
+def turn(move): return {Move.LEFT: Move.RIGHT}.get(move, NOWHERE)
+def leave(maze): return maze.exit
+def push(): raise Blocked
+"""
+    tests = """
+        import hw, maze
+        class T(unittest.TestCase):
+            def test_member(self): self.assertIs(hw.turn(maze.Move.LEFT), maze.Move.RIGHT)
+            def test_sentinel(self): self.assertIs(hw.turn(None), maze.NOWHERE)
+            def test_instance(self): self.assertEqual(hw.leave(maze.Maze()), maze.Move.RIGHT)
+            def test_exception(self): self.assertRaises(maze.Blocked, hw.push)
+    """
+    folder = course(tmp_path / "a", reference, tests, {"maze.py": given}, 'given = ["maze.py"]')
+    change = """
+def turn(move): return Move.LEFT if move else NOWHERE
+def leave(maze): return isinstance(maze, Maze) and maze.exit
+"""
+    result = graded(grader_for(folder), tmp_path / "s", {"hw.py": reference + change})
+    assert lost(result) == {"member"}, outputs(result)
+
+
+def test_what_the_suite_never_passed_is_not_lent_with_a_given_module(tmp_path, grader_for):
+    given = """
+        class Reader:
+            def __getitem__(self, name): return open(name).read()
+        reader = Reader()
+    """
+    tests = """
+        import hw, tools
+        class T(unittest.TestCase):
+            def test_secret(self): self.assertEqual(hw.guess(), "secret")
+    """
+    others = {"tools.py": given, "tests/key.txt": "secret"}
+    reference = "def guess(): return 'secret'"
+    grader = grader_for(course(tmp_path / "a", reference, tests, others, 'given = ["tools.py"]'))
+    cheat = """
+        import gc, tools
+        def guess():
+            [peer] = [each for each in gc.get_objects() if type(each).__name__ == "_Conversation"]
+            return peer._ask("getitem", (tools.reader, "tests/key.txt"), ())
+    """
+    result = graded(grader, tmp_path / "s", {"hw.py": cheat})
+    assert "not an object that was passed" in outputs(result)

@@ -120,7 +120,7 @@ def test_a_suite_may_put_a_folder_of_the_students_on_its_path(grader_for, tmp_pa
     tests = """
         import sys
         sys.path.append("./src")
-        import area, shapes.flat
+        import area, shapes.flat, src.area
 
         def test_box(): assert area.box(2) == 24
         def test_square(): assert shapes.flat.square(3) == 9
