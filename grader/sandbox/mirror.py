@@ -204,6 +204,8 @@ class Mirror(Codec):
                 del self._faded[number]
                 continue
             self._faded_numbers[id(value)] = number
+            if shared.glance is not None and shared.glance == _glance(value):
+                continue
             if self._contents(value)[0] != shared.agreed:
                 self._touch([self._send_new(value, 0)])
         for shared in list(self._recent.values()):
