@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
-import site
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 from .popen import ScriptProcess
@@ -48,7 +47,8 @@ class Guard:
         self._root = os.path.dirname(lender.folder)
         self._staff_code = set(map(str, Path(self._root).rglob("*.py"))) - student_files
         engine = str(Path(__file__).parents[1])
-        self._libraries = (sys.prefix, sys.base_prefix, site.getusersitepackages(), engine)
+        installed = [folder for folder in sys.path if folder.endswith("-packages")]
+        self._libraries = (sys.prefix, sys.base_prefix, engine, *installed)
 
     def install(self, words: set[str]) -> None:
         """For the rest of the process. `words` are those in the suite's text."""
@@ -157,6 +157,15 @@ class _StaffFinder(FileFinder):
         if spec and self._guard.is_students(spec.origin or f"{self.path}/"):
             return None
         return spec
+
+    def find_module(self, fullname: str) -> Any:
+        """Serves a suite that loads whatever `pkgutil` lists. An extra file's module is empty."""
+        if spec := self.find_spec(fullname):
+            return spec.loader
+        spec = importlib.util.spec_from_file_location(fullname, f"{self.path}/{fullname}.py")
+        if spec is None or isinstance(spec.loader, SourceFileLoader):  # the reference lacks it
+            return SimpleNamespace(load_module=ModuleType)
+        return SimpleNamespace(load_module=lambda name: importlib.import_module(spec.name))
 
 
 def _names(code: CodeType) -> Iterator[str]:

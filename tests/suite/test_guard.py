@@ -3,6 +3,7 @@
 import importlib.machinery
 import marshal
 import socket
+import sys
 
 import pytest
 
@@ -183,3 +184,40 @@ def test_a_formula_that_sympy_reads_cannot_run_anything(tmp_path, grader_for):
     trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
     assert graded(grader, tmp_path / "wrong", {"hw.py": f"FORMULA = {trap!r}"}).score == 0
     assert not (tmp_path / "sprung").exists()
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="finders have no find_module any more")
+def test_a_suite_may_load_every_module_of_a_package(tmp_path, grader_for):
+    tests = """
+        import pkgutil, work
+        class T(unittest.TestCase):
+            def test_all(self):
+                listed = pkgutil.iter_modules(work.__path__)
+                loaded = {name: at.find_module(name).load_module(name) for at, name, _ in listed}
+                self.assertEqual(loaded["sums"].TOTAL, 3)
+    """
+    solution = {"work/__init__.py": "", "work/sums.py": "TOTAL = 3"}
+    write(tmp_path / "a" / "reference", solution)
+    grader = grader_for(course(tmp_path / "a", "", tests))
+    trap = f"open({str(tmp_path / 'sprung')!r}, 'w')"
+    files = solution | {"work/extra.py": trap, "work/sums.py": f"TOTAL = 3\n{trap}"}
+    result = graded(grader, tmp_path / "s", files)
+    assert lost(result) == set(), outputs(result)
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_a_library_outside_the_prefix_loads_after_a_students_file_was_read(
+    tmp_path, grader_for, monkeypatch
+):
+    folder = write(tmp_path / "site-packages", {"far_library.py": "VALUE = 1"})
+    tests = """
+        import hw
+        class T(unittest.TestCase):
+            def test_both(self):
+                self.assertNotIn("sklearn", open("hw.py").read())
+                import far_library
+    """
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr("grader.suite.runner._can_fork", lambda: True)  # to inherit the path
+    grader = grader_for(course(tmp_path / "a", "", tests))
+    assert lost(graded(grader, tmp_path / "s", {"hw.py": "x = 1"})) == set()
