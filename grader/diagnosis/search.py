@@ -164,10 +164,17 @@ class Search:
     def _is_flawed(self, check: Check, verdict: Verdict) -> bool:
         return bool(verdict.wrong or (self.minds_breach and check.conventions and verdict.breach))
 
+    def _reached(self, index: SourceIndex) -> list[Definition]:
+        """A function that passes may still be at fault, if only its reader can judge its cache."""
+        needed = [name for name in self.check.needs if name in self.graded.passing]
+        writers = [f for f in map(self.graded.bank.functions.get, needed) if f and f.private]
+        reached = (index.reached_by(function) for function in [self.function, *writers])
+        return list(dict.fromkeys(definition for own in reached for definition in own))
+
     def _definitions(self, index: SourceIndex) -> list[Definition]:
-        definitions = index.reached_by(self.function)
+        definitions = self._reached(index)
         if self.first:  # the worker knows each definition by its place in the file as uploaded
-            originals = self.graded.index.reached_by(self.function)
+            originals = self._reached(self.graded.index)
             if [item.name for item in originals] != [item.name for item in definitions]:
                 return []
             for definition, original in zip(definitions, originals):
@@ -269,7 +276,7 @@ class Search:
     def _other_users(self, definition: Definition) -> list[str]:
         if definition.name.partition(".")[0] == self.function.name:
             return []
-        originals = self.graded.index.reached_by(self.function)
+        originals = self._reached(self.graded.index)
         original = originals[self.definitions.index(definition)]
         return [name for name in self.graded.users_of(original) if name != self.function.name]
 

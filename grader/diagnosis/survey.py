@@ -268,11 +268,16 @@ def _formulas(definitions: list[Definition]) -> Iterator[Formula]:
     for definition in definitions:
         for statement in definition.parents:
             if isinstance(statement, _WITH_A_VALUE) and statement.value:
-                value = statement.value
-                items = value.elts if isinstance(value, ast.Tuple) else [value]
-                yield from (Formula(definition, item) for item in items)
+                yield from (Formula(definition, item) for item in _items(statement.value))
             elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
                 yield from (Formula(definition, item) for item in statement.value.args)
+
+
+def _items(value: ast.expr) -> list[ast.expr]:
+    """Those of a tuple, and of the tuples in it, such as a cache."""
+    if isinstance(value, ast.Tuple):
+        return [item for element in value.elts for item in _items(element)]
+    return [value]
 
 
 def _name_of(formula: Formula) -> str:

@@ -473,3 +473,9 @@ def test_a_passing_submission_loads_nothing_of_the_search(folder, tmp_path):
     assert "Score: 100 / 100" in run.stdout
     assert "grader.judge.grade" in run.stderr
     assert not any(name in run.stderr for name in ("diagnosis.repair", "sandbox.editing"))
+
+
+def test_a_wrong_cache_is_found_in_the_function_that_made_it(assorted):
+    result = assorted("def forward(x):\n    kept = x * x\n    return np.tanh(x), (kept,)")
+    assert "kept" in lead(result, "backward").output
+    assert lead(result, "backward").repair is not None
