@@ -115,7 +115,7 @@ class Feedback:
             "memory": f"It ran out of memory: the limit is {self.limits.memory_mb} MB.",
             "recursion": "It recursed too deeply: does it call itself without end?",
             "huge": f"Its result cannot be checked: {message}.",
-            "timeout": f"It ran out of time{spent}. Is there a loop that never ends?",
+            "timeout": f"It ran out of time{spent}. It is too slow, or a loop never ends.",
             "sleep": "It ran out of time while sleeping or waiting for something.",
             "crash": f"{message[:1].upper()}{message[1:]}.",
             "garbled": "It wrote to the grader's own connection, so its result could not be read.",
@@ -237,7 +237,10 @@ def stood_in(functions: list[str]) -> str:
 
 
 def own_cache(functions: list[str]) -> str:
-    return f"A stand-in cannot make your cache, so the cause may still lie in {listed(functions)}."
+    return (
+        f"Your {listed(functions)} fails too. Its other results were put right for this check, but "
+        "its cache is your own, so the cause may lie there."
+    )
 
 
 def calls_failing(functions: list[str]) -> str:
@@ -260,6 +263,10 @@ def only_at_edges(parts: list[str], edges: list[str], share: float) -> str:
         f"{subject} {verb} right on all ordinary inputs, and wrong only when {' or '.join(edges)}. "
         f"That costs {1 - share:.0%} of {whose} points."
     )
+
+
+def too_slow(share: float) -> str:
+    return f"It runs out of time only on a large input. That costs {1 - share:.0%} of its points."
 
 
 def imprecise(parts: list[str], share: float) -> str:

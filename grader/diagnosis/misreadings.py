@@ -44,7 +44,7 @@ def misreadings(function: Callable[..., Any], example: dict[str, Any]) -> Iterat
             continue
         changes = {int: _COUNTS, float: _AMOUNTS}.get(type(example.get(name)), {})
         for mistake_id, (change, words) in changes.items():
-            hint = f"Your result would be right if {name} were {words}"
+            hint = f"Your code acts as if {name} were {words}"
             yield Misreading(mistake_id, hint, _misreading(function, position, change))
 
 

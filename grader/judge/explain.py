@@ -84,8 +84,10 @@ class Explainer:
         functions = self.runner.bank.functions
         stood_in = [name for name in functions if name in run.stood_in]
         failing = (run.called & self.runner.charged) - run.stood_in
-        remarks = [feedback.stood_in(stood_in)] if stood_in else []
-        if with_cache := [name for name in stood_in if functions[name].private]:
+        with_cache = [name for name in stood_in if functions[name].private]
+        wholly = [name for name in stood_in if name not in with_cache]
+        remarks = [feedback.stood_in(wholly)] if wholly else []
+        if with_cache:
             remarks.append(feedback.own_cache(with_cache))
         if failing:
             remarks.append(feedback.calls_failing([name for name in functions if name in failing]))
@@ -141,7 +143,9 @@ def _about_credit(run: CheckRun) -> list[str]:
     remarks = []
     if 0 < len(credit.parts) < paid:
         remarks.append(feedback.parts_earn([parts[index].name for index in credit.parts]))
-    if credit.fails_at_edges:
+    if credit.is_slow:
+        remarks.append(feedback.too_slow(EDGE_SHARE))
+    elif credit.fails_at_edges:
         edges = _edges(run.verdict, credit.parts)
         remarks.append(feedback.only_at_edges(named(Fit.WRONG), edges, EDGE_SHARE))
     if credit.is_imprecise:

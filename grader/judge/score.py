@@ -28,6 +28,7 @@ class Credit(NamedTuple):
     parts: tuple[int, ...] = ()  # those of the result that earned something
     fails_at_edges: bool = False
     is_imprecise: bool = False
+    is_slow: bool = False  # it ran out of time on a large case, which counts as an edge
 
 
 def credit(verdict: Verdict) -> Credit:
@@ -37,8 +38,12 @@ def credit(verdict: Verdict) -> Credit:
         return Credit(1.0, tuple(range(len(trial.parts))))
     unrun = dict.fromkeys(range(len(verdict.cases), len(trial.cases)), trial.all_wrong)
     ordinary, at_edges = [Fit.RIGHT] * len(trial.parts), [Fit.RIGHT] * len(trial.parts)
+    last, fault = len(verdict.cases) - 1, verdict.last_fault
+    is_slow = bool(fault and fault.kind == "timeout" and trial.cases[last].is_large)
     for index, fits in (verdict.failures | unrun).items():
-        worst = at_edges if trial.cases[index].edges else ordinary
+        case = trial.cases[index]
+        is_edge = case.edges or (is_slow and case.is_large and index >= last)
+        worst = at_edges if is_edge else ordinary
         worst[:] = map(max, worst, fits)
     shares = {}
     for index, part in enumerate(trial.parts):
@@ -59,6 +64,7 @@ def credit(verdict: Verdict) -> Credit:
         earning,
         fails_at_edges=any(at_edges[index] is Fit.WRONG for index in earning),
         is_imprecise=any(Fit.NEAR in (ordinary[index], at_edges[index]) for index in earning),
+        is_slow=is_slow,
     )
 
 

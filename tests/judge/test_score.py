@@ -40,6 +40,17 @@ def test_so_does_a_crash_at_an_edge(assorted):
     assert 0.75 <= share(result, "descend") < 0.8
 
 
+def test_so_does_being_too_slow_for_a_large_case(assignment, grade, monkeypatch):
+    for check in assignment.bank.checks:
+        if check.title == "l1_penalty matches the reference":
+            for call in filter(lambda call: call.seconds, check.trial.calls):
+                monkeypatch.setattr(call, "seconds", 0.3)
+    slow = "def l1_penalty(w):\n    while len(w) > 20: pass\n    return np.abs(w).sum()"
+    row = lead(grade(["l1_penalty"], regularizers=slow), "l1_penalty")
+    assert row.score == 0.75 * row.max_score
+    assert "only on a large input" in row.headline
+
+
 def test_too_little_precision_costs_at_most_a_fifth(assorted):
     result = assorted("""
         def energy_gradients(W, b): return (2 * W).astype(np.float32), (3 * b**2).astype(np.float32)
