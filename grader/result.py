@@ -72,7 +72,7 @@ class Row(Struct):
     tags: list[str] = []
 
 
-class Standing(Struct):
+class LeaderboardEntry(Struct):
     """A submission's entry in one column of the leaderboard."""
 
     name: str
@@ -88,7 +88,7 @@ class Result(Struct):
     rows: list[Row]
     notices: list[str] = []  # for the student, about the upload as a whole
     staff_notes: list[str] = []
-    leaderboard: list[Standing] = []
+    leaderboard: list[LeaderboardEntry] = []
     penalty_percent: float = 0.0
     uncounted: list[str] = []  # the times of the earlier uploads that used no attempt
     withheld: dict[str, float] = {}  # in a self-check, each function's points on hidden cases

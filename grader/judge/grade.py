@@ -16,7 +16,7 @@ from ..bank import Audience, Bank, Check
 from ..config import Settings
 from ..diagnosis import feedback
 from ..errors import MachineFault, Refusal
-from ..result import Result, Row, Standing
+from ..result import LeaderboardEntry, Result, Row
 from ..sandbox.host import Host
 from ..sandbox.protocol import Graded, Load
 from ..text import listed
@@ -246,7 +246,7 @@ class _Grading:
         for run in self.runner.runs.values():
             column, measure = run.check.leaderboard, run.verdict.measure
             if column and measure is not None and run.check.function not in self.memorized:
-                result.leaderboard.append(Standing(column, round(measure, 4)))
+                result.leaderboard.append(LeaderboardEntry(column, round(measure, 4)))
         return result
 
     @cached_property

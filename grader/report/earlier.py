@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field
 
 from ..config import Percent, Visibility
-from ..result import Fix, Kind, Location, Outcome, Row, Standing
+from ..result import Fix, Kind, LeaderboardEntry, Location, Outcome, Row
 from .gradescope import Carried, CarryReason
 
 
@@ -60,7 +60,7 @@ class EarlierResults(Struct):
     score: float | None = None
     visibility: Visibility = "visible"
     tests: list[_WrittenTest] = []
-    leaderboard: list[Standing] = []
+    leaderboard: list[LeaderboardEntry] = []
     extra_data: _ResultData = field(default_factory=_ResultData)
 
     def rows(self) -> list[Row]:

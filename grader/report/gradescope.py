@@ -17,7 +17,7 @@ from gradescope_utils.autograder_utils import decorators
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
 from msgspec import to_builtins
 
-from ..result import Result, Row, Standing
+from ..result import LeaderboardEntry, Result, Row
 from .summary import summary
 
 FORMAT = 1
@@ -87,7 +87,7 @@ def _row_test(row: Row) -> Callable[..., None]:
     return test
 
 
-def _standing_test(standing: Standing) -> Callable[..., None]:
+def _standing_test(standing: LeaderboardEntry) -> Callable[..., None]:
     @decorators.leaderboard(standing.name, standing.order)
     def test(set_leaderboard_value: Callable[[float | str], None]) -> None:
         set_leaderboard_value(standing.value)

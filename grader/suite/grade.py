@@ -13,7 +13,7 @@ from ..diagnosis.feedback import Feedback
 from ..errors import MachineFault, Refusal
 from ..judge.grade import Job, unfinished_rows
 from ..kinds.trial import Evidence
-from ..result import Result, Standing
+from ..result import LeaderboardEntry, Result
 from ..sandbox.host import Host, Session
 from ..sandbox.protocol import Begin, Callback, Fault, Returned
 from ..text import printable
@@ -63,7 +63,9 @@ def grade_suite(staff_files: dict[str, bytes], job: Job, host: Host) -> Result:
     for test in plan.tests:
         outcome = outcomes.get(test.key)
         if test.leaderboard and outcome and not outcome.fatal and outcome.standing is not None:
-            result.leaderboard.append(Standing(test.leaderboard, outcome.standing, test.order))
+            result.leaderboard.append(
+                LeaderboardEntry(test.leaderboard, outcome.standing, test.order)
+            )
     return result
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from grader.cohort.policies import under_policies
 from grader.config import Attempts, Late, Settings
 from grader.report.gradescope import results_json
-from grader.result import Result, Row, Standing
+from grader.result import LeaderboardEntry, Result, Row
 from tests.cohort.course import RIGHT, with_loss, write_course
 from tests.support import ROOT, cli, write_files
 
@@ -36,7 +36,9 @@ def outcome(hidden="passed"):
     wrong.output, wrong.picture, wrong.mistake = "a < b\n</pre>", b"\x89PNG", "slip"
     secret = Row("secret", "03", "unit", "f", "values", 40, "after_published", outcome=hidden)
     secret.score, secret.output = 40 * (hidden == "passed"), "hidden words"
-    return Result("Title", "bank", [shown, wrong, secret], leaderboard=[Standing("fit", 0.5)])
+    return Result(
+        "Title", "bank", [shown, wrong, secret], leaderboard=[LeaderboardEntry("fit", 0.5)]
+    )
 
 
 def fault():
