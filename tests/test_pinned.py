@@ -86,7 +86,8 @@ def rows(path):
     return json.loads(path.read_text())["tests"]
 
 
-def test_a_zip_of_the_release_gives_identical_rows(release, tmp_path):
+def test_a_zip_of_the_release_gives_identical_rows(release, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # it would clear out ours
     course, work, archive = tmp_path / "course", tmp_path / "class/ada", tmp_path / "autograder.zip"
     cli("new", course, cwd=release)
     source = (course / "reference" / "regression.py").read_text()

@@ -78,6 +78,11 @@ class Sketch(Struct, array_like=True):
     numbers: bytes = b""
     margin: float = 0.0
 
+    @property
+    def has_blown_up(self) -> bool:
+        """Such numbers are decided by rounding, and differ from one processor to another."""
+        return bool((np.abs(np.frombuffer(self.numbers)) > tolerances.BLOWN_UP).any())
+
     def resembles(self, other: Sketch) -> bool:
         if (self.form, len(self.numbers)) != (other.form, len(other.numbers)):
             return False
@@ -264,10 +269,15 @@ class Trial(Struct, dict=True, kw_only=True):
             wrong = [at for at in wrong if not self.cases[at].edges]
         if not known.keys() >= set(wrong):
             return None
-        if not all(known[at].resembles(verdict.sketch(at)) for at in wrong):
-            return None
+        unlike = 0
+        for at in wrong:
+            if not known[at].resembles(verdict.sketch(at)):
+                unlike += 1
+                is_chaos = known[at].has_blown_up or verdict.sketch(at).has_blown_up
+                if not is_chaos or 2 * unlike > len(wrong):
+                    return None
         if len(known) == len(wrong):
-            return 0.0
+            return -float(unlike)
         # Made in one branch only, it explains every failure but not every pass. Many exact
         # matches are evidence enough; exceptions and a body's approximate matches are not.
         distinct = {verdict.cases[index].reply.data for index in wrong}

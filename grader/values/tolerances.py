@@ -30,6 +30,7 @@ NEAR = 5e-5  # of the scale: a result this close has the right formula but too l
 SAME_MISTAKE = 1e-9  # relative: how closely outputs must match those of a catalogued mistake
 SAME_APPROXIMATE_MISTAKE = 0.1  # of the mistake's own error, where any algorithm is allowed
 DIVERGED = 1e4  # times the scale: a mistake's output beyond this need match only approximately
+BLOWN_UP = 1e12  # up to half of a mistake's outputs need not match if they are beyond this
 APPROXIMATION = 1e-2  # of the scale: the most that an accepted approximation may be off
 VARIANT_MARGIN = 2  # times the error of an accepted approximation
 STENCIL_MARGIN = 4  # times the error that the finite-difference rule makes on the reference

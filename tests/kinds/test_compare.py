@@ -92,7 +92,7 @@ def test_a_part_of_another_shape_is_named(assorted):
 
 def test_a_stand_in_is_not_said_to_have_made_the_cache(assorted):
     result = assorted("def forward(x): return np.cos(x) + len(x), (np.sin(x),)")
-    assert "the cause may still lie in forward" in lead(result, "backward").headline
+    assert "its cache is your own, so the cause may lie there" in lead(result, "backward").headline
 
 
 def test_preparing_a_case_walks_its_result_a_fixed_number_of_times(monkeypatch):
