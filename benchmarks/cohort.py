@@ -36,7 +36,9 @@ sys.exit(status)
 """
 
 
-def submissions(assignment: Assignment, count: int) -> Iterator[tuple[bool, dict[str, bytes]]]:
+def submissions(
+    assignment: Assignment, count: int, all_correct: bool
+) -> Iterator[tuple[bool, dict[str, bytes]]]:
     """Whether each hangs, and its files. One in a hundred hangs, and as many crash."""
     chance, bank = random.Random(0), assignment.bank
     mistakes = [
@@ -50,7 +52,9 @@ def submissions(assignment: Assignment, count: int) -> Iterator[tuple[bool, dict
     for number in range(count):
         files = {name: correct[name] for name in names}
         hangs, crashes = number % 100 == 7, number % 100 == 13
-        if hangs or crashes:
+        if all_correct:
+            hangs = False
+        elif hangs or crashes:
             victim = chance.choice(functions)
             files[f"{victim.module}.py"] += (HANG if hangs else CRASH).format(victim.name).encode()
         elif number % 2:
@@ -104,6 +108,7 @@ def main() -> int:
     parser.add_argument("count", type=int, nargs="?", default=500)
     parser.add_argument("--assignment", type=Path, default=BUILT_IN, metavar="DIR")
     parser.add_argument("--units")
+    parser.add_argument("--correct", action="store_true", help="make every submission correct")
     parser.add_argument("--verify", action="store_true", help="also grade each submission alone")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder")
     options = parser.parse_args()
@@ -126,7 +131,9 @@ def main() -> int:
         full = yaml.safe_dump(json.loads(json.dumps(alone(assignment.reference))))
         results = "".join(f"    {line}" for line in full.splitlines(keepends=True))
         hanging = {}
-        for number, (hangs, files) in enumerate(submissions(assignment, options.count)):
+        for number, (hangs, files) in enumerate(
+            submissions(assignment, options.count, options.correct)
+        ):
             if hangs:
                 hanging[number] = files
             else:

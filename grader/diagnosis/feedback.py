@@ -146,6 +146,8 @@ class Feedback:
         if repair.provisos.stood_in:
             claim += f", given a correct {listed(repair.provisos.stood_in)}"
         sentences = [f"{claim}."]
+        if repair.provisos.breaks_convention:
+            sentences.append("It would still return another shape, or change one of its arguments.")
         if repair.other_lines:
             places = (self._place(Frame(spot.file, spot.line)) for spot in repair.other_lines)
             sentences.append(f"A change would also do it in {', or in '.join(places)}.")

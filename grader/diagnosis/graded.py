@@ -26,6 +26,7 @@ class Provisos(NamedTuple):
 
     still_failing: list[str]  # the titles of stability checks that fail for another reason
     stood_in: list[str]  # the functions for which the reference answered
+    breaks_convention: bool  # it still returns another shape or changes an argument
 
 
 class GradedCode:
@@ -77,6 +78,7 @@ class GradedCode:
         Returns None if the edit is no repair.
         """
         repaired, still_failing, stood_in = functions[0], [], set[str]()
+        breaks_convention = False
         results = [pair for name in functions for pair in self.results[name]]
         for _, alike in itertools.groupby(results, lambda pair: self._setting(pair[0])):
             pairs = list(alike)
@@ -93,7 +95,9 @@ class GradedCode:
                     if check.function == repaired:
                         still_failing += [check.title] if verdict.wrong else []
                         stood_in |= session.stood_in
-        return Provisos(still_failing, [name for name in self.bank.functions if name in stood_in])
+                        breaks_convention |= check.conventions and verdict.breach is not None
+        in_order = [name for name in self.bank.functions if name in stood_in]
+        return Provisos(still_failing, in_order, breaks_convention)
 
     def _setting(self, check: Check) -> tuple[object, ...]:
         """Checks for which this is equal can share a process."""

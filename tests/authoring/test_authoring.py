@@ -58,7 +58,7 @@ def test_the_examples_validate(example):
     assert "mistakes are caught, charged once and named" in run.stdout
 
 
-@pytest.mark.parametrize("example", ["clustering", "implementations", "layers"])
+@pytest.mark.parametrize("example", ["attention", "clustering", "implementations", "layers"])
 def test_an_examples_checks_are_short_and_hold_no_tolerance(example):
     checks = (ROOT / "examples" / example / "checks" / f"{example}.py").read_text()
     assert len(checks.splitlines()) <= 60

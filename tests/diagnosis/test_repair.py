@@ -274,6 +274,12 @@ def test_a_repair_that_rests_on_a_stand_in_says_so(grade):
     assert "right on every public case, given a correct loss." in words(row)
 
 
+def test_a_repair_that_leaves_a_broken_convention_says_so(grade):
+    source = edited("w = w - lr * gradient", "w -= 2 * lr * gradient")
+    row = lead(grade(source, ["descend"]), "descend")
+    assert "would still return another shape, or change one of its arguments" in words(row)
+
+
 def test_a_formula_that_needs_rewriting_is_singled_out(grade):
     source = edited("w - lr * gradient", "np.tanh(w) ** 3 - np.cos(gradient)")
     source = edited("    total = np.sum(residuals(w, X, y))\n", "", source=source)
