@@ -25,6 +25,7 @@ from tests.support import copy_of_homework, submission
 
 from .timing import GRADER, ROOT, run_sections, seconds
 
+SEEDS = 10
 IN_LOOPS = ROOT / "examples" / "submissions" / "in_loops"
 
 
@@ -95,11 +96,11 @@ def repeated(scratch: Path) -> None:
         print(f"Under load, {name}: the same results.json, scoring {score}, {count} times")
 
 
-def seeds(scratch: Path, count: int = 10) -> None:
+def seeds(scratch: Path) -> None:
     """Each variant and mistake meets its own function's checks, in this process for speed."""
     os.environ["XDG_CACHE_HOME"] = str(scratch / "cache")
     problems, tried = [], Counter[bool]()
-    for seed in range(1, count + 1):
+    for seed in range(1, SEEDS + 1):
         assignment = Assignment(copy_of_homework(scratch / str(seed), public_seed=seed))
         trials = [(check, check.trial) for check in assignment.bank.checks]
         for unit in assignment.unit_sources():
@@ -118,7 +119,7 @@ def seeds(scratch: Path, count: int = 10) -> None:
                     problems.append(f"seed {seed}: {item.id} {'failed' if failed else 'escaped'}")
                     print(problems[-1], flush=True)
     print(
-        f"{count} banks, {tried[False]} variants and {tried[True]} mistakes: {len(problems)} misjudged"
+        f"{SEEDS} banks, {tried[False]} variants and {tried[True]} mistakes: {len(problems)} misjudged"
     )
 
 

@@ -36,16 +36,13 @@ def measure(
     exits: Sequence[int] = (0,),
     prefix: Command = (),
     against: Command = BASELINE,
-    before: Callable[[], object] = lambda: None,
 ) -> float:
     """Prints and returns the ratio of medians. `prefix` applies to the baseline too."""
     if runs > 1:
-        before()
         seconds(command, cwd, exits)
     ours, baseline = [], []
     for _ in range(runs):
         baseline += [seconds([*prefix, *against]) for _ in range(max(1, 9 // runs))]
-        before()
         ours.append(seconds([*prefix, *command], cwd, exits))
     elapsed = statistics.median(ours)
     ratio = elapsed / statistics.median(baseline)

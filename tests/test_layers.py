@@ -15,7 +15,7 @@ LAYERS = """
 PACKAGE = ROOT / "grader"
 TREES = {
     path.relative_to(PACKAGE).with_suffix("").parts: ast.parse(path.read_text())
-    for path in [*PACKAGE.glob("*.py"), *PACKAGE.glob("*/*.py")]
+    for path in [*PACKAGE.glob("*.py"), *PACKAGE.glob("*/*.py"), *PACKAGE.glob("diagnosis/*/*.py")]
     if path.parent.name != "checks"
 }
 

@@ -11,7 +11,6 @@ import io
 import math
 import pkgutil
 import re
-import textwrap
 import warnings
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
@@ -28,7 +27,7 @@ from ..diagnosis.misreadings import misreadings
 from ..errors import AuthorError
 from ..kinds.body import BodyTrial, functions_called
 from ..kinds.reference import Alternative, Reference
-from ..kinds.spec import MIN_ORDINARY, Case, LargeCase, Spec, returned_names
+from ..kinds.spec import MIN_ORDINARY, Case, LargeCase, Spec, returned_names, syntax_of
 from ..kinds.trial import Trial, Verdict, value_of
 from ..parallel import mapped
 from ..sandbox.generators import reseed
@@ -195,7 +194,7 @@ def _arguments_read(graded: GradedSource, example: Case) -> list[int]:
     """Leaves out a generator and what is only measured, since students may get those elsewhere."""
     if not graded.parameters:
         return []
-    definition = ast.parse(textwrap.dedent(inspect.getsource(graded.target)))
+    definition = syntax_of(graded.target)
     code = re.sub(r"\blen\(\w+\)|\b\w+\.(shape|size)\b", "_", ast.unparse(definition))
     names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
     return [

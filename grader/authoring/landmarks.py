@@ -18,6 +18,7 @@ from typing import Any
 from msgspec import msgpack
 
 from ..kinds.reference import Reference
+from ..kinds.stored_functions import codes_in
 from ..kinds.trial import Trial, Verdict
 from ..sandbox.editing import MAX_DIGESTS, PROBE, digest, floats_in
 
@@ -76,9 +77,7 @@ def _functions_in(module: ModuleType) -> Iterator[FunctionType]:
 def _probed_code(module: ModuleType) -> dict[tuple[str, int], CodeType]:
     """The code of each function, by name and line, with a probe around every operation."""
     tree = _ProbeWriter(module.__name__).visit(ast.parse(inspect.getsource(module)))
-    codes = [compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec")]
-    for code in codes:
-        codes += [item for item in code.co_consts if isinstance(item, CodeType)]
+    codes = codes_in(compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec"))
     named = (code for code in codes if code.co_name != "<lambda>")  # a line may have several
     return {(code.co_name, code.co_firstlineno): code for code in named}
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -49,6 +48,7 @@ from .spec import (
     picked,
     reference_failed,
     returned_names,
+    syntax_of,
 )
 from .trial import (
     CaseResult,
@@ -267,7 +267,7 @@ class BodySpec(CompareSpec, kw_only=True):
 
     def default_names(self, count: int) -> list[str]:
         """A body that returns the graded function's result as it is takes that one's names."""
-        for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(self.body)))):
+        for node in ast.walk(syntax_of(self.body)):
             if isinstance(node, ast.Return) and isinstance(node.value, ast.Call):
                 callee = ast.unparse(node.value.func)
                 if found := re.fullmatch(rf"\w+\.{self.function}(?:\.(\w+))?", callee):

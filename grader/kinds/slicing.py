@@ -87,10 +87,10 @@ def checked_for_students(statements: list[ast.stmt], file: str, name: str) -> li
                     "handout, where that does not exist. Call `student.NAME`, or have the "
                     "strategy put what it needs in the case."
                 )
-    for newer in newer_than(OLDEST_PYTHON, source_of(statements)):
+    if newer := newer_than(OLDEST_PYTHON, source_of(statements)):
         raise AuthorError(
             f"{name} in {Path(file).name} runs in the handout, where Python may be "
-            f"{OLDEST_PYTHON}. {newer.need}."
+            f"{OLDEST_PYTHON}. {newer[0].need}."
         )
     return statements
 

@@ -246,6 +246,10 @@ def reference_failed(title: str, fault: Fault, call: str) -> AuthorError:
     return AuthorError(f'"{title}": the reference raised {raised}{where}: {fault.message}\n{call}')
 
 
+def syntax_of(function: Any) -> ast.Module:
+    return ast.parse(textwrap.dedent(inspect.getsource(function)))
+
+
 def returned_names(function: Any, count: int) -> list[str]:
     """Names for a tuple's parts: from the `return`, or else from a docstring's "(w, loss)"."""
     names = [f"{word} part" for word in _ORDINALS[:count]]
@@ -256,7 +260,7 @@ def returned_names(function: Any, count: int) -> list[str]:
     for docstring in (function.__globals__.get("__doc__"), function.__doc__):
         if found := re.search(documented, docstring or ""):
             names = found[1].split(", ")
-    for node in ast.walk(ast.parse(textwrap.dedent(inspect.getsource(function)))):
+    for node in ast.walk(syntax_of(function)):
         is_tuple = isinstance(node, ast.Return) and isinstance(node.value, ast.Tuple)
         items = node.value.elts if is_tuple else []  # type: ignore[attr-defined]
         if len(items) == count:

@@ -196,10 +196,16 @@ def _definitions(file: str, line: int, name: str) -> list[tuple[Definition, Code
                     part.lineno = part.end_lineno = far
                     part.col_offset = part.end_col_offset = 0
                 moved[far] = node
-    codes = [compile(tree, file, "exec", dont_inherit=True)]
+    codes = codes_in(compile(tree, file, "exec", dont_inherit=True))
+    return [(moved[c.co_firstlineno], c) for c in codes if c.co_firstlineno in moved]
+
+
+def codes_in(outer: CodeType) -> list[CodeType]:
+    """A piece of code, and that of every function and class that is defined inside it."""
+    codes = [outer]
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    return [(moved[c.co_firstlineno], c) for c in codes if c.co_firstlineno in moved]
+    return codes
 
 
 def _essence(code: CodeType) -> tuple[Any, ...]:

@@ -20,10 +20,11 @@ def otherwise(function: Any, name: str) -> Callable[..., Any]:
     def call(*arguments: Any, **keywords: Any) -> Any:
         if name in SIGNED:
             return _with_other_signs(function(*arguments, **keywords), name)
-        if name == STABLE_SORT:
-            is_numpys = function is np.argsort or hasattr(getattr(function, "__self__", 0), "dtype")
-            return function(*arguments, **({"kind": "stable"} if is_numpys else {}), **keywords)
         holder = getattr(function, "__self__", None)
+        if name == STABLE_SORT:
+            if function is np.argsort or hasattr(holder, "dtype"):
+                return function(*arguments, kind="stable", **keywords)
+            return function(*arguments, **keywords)
         if isinstance(holder, np.ndarray):
             return _last_of_ties(name, holder, *arguments, **keywords)
         if function is getattr(np, name):
